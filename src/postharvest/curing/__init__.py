@@ -1,0 +1,1 @@
+"""Schedules, limits, advice and alarms, as pure logic."""

@@ -1,0 +1,1 @@
+"""The papers' classical algorithms, as scikit-learn estimators."""

@@ -1,0 +1,1 @@
+"""Users' sheets, photos and cubes in; results out."""

@@ -1,0 +1,1 @@
+"""One module per job: rows to model input, and model output to readings."""

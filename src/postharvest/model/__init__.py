@@ -1,0 +1,1 @@
+"""The model file, running it, intervals, flags and scores."""

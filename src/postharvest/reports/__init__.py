@@ -1,0 +1,1 @@
+"""Explanations, figures and HTML pages."""

@@ -1,0 +1,1 @@
+"""Simulated leaves, frames, fruit and barns."""

@@ -1,0 +1,1 @@
+"""The barn station: server, pages, database, Modbus and cameras."""
