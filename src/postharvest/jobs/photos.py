@@ -1,0 +1,120 @@
+"""The one path from a photo file to a model's input, shared by training, prediction and the station."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from postharvest.errors import UnreadableError
+from postharvest.features.colour import Floats, Mask
+from postharvest.features.colour_card import CARD_SEARCH_SIDE, find_card
+from postharvest.features.extended import EXTENDED_NAMES, extended_features
+from postharvest.features.masks import MaskMethod, bounding_box, find_mask, interior
+from postharvest.features.paper import PAPER_NAMES, paper_features
+from postharvest.features.quality import QUALITY_SIDE, measure_quality
+from postharvest.files.photos import Pixels, decode_photo, fit_size, photo_name, resize
+
+WORKING_SIDE = 384
+"""Masks and features are made with the photo's longer side at this size, whatever the camera's."""
+
+# With twice the pixels to average, the result no longer depends on how the decoder reduced them.
+_DECODED_SIDE = 2 * WORKING_SIDE
+_CROP_MARGIN = 0.04
+_PHOTOS_JUDGED = 40
+
+
+class PhotoRecipe(BaseModel):
+    """What a model needs from each photo. It is stored in the model file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    mask: MaskMethod = "auto"
+    colour_card: bool = False
+    features: Literal["none", "paper", "extended"] = "paper"
+    pixels: int | None = Field(default=None, ge=8, le=4096)
+    """The side of the square that the photo is stretched to, for a network."""
+    crop: bool = False
+    """Whether that square shows the mask's box instead of the whole frame."""
+
+    @property
+    def feature_names(self) -> list[str]:
+        return list({"none": (), "paper": PAPER_NAMES, "extended": EXTENDED_NAMES}[self.features])
+
+
+class PreparedPhoto(NamedTuple):
+    features: Floats
+    pixels: Pixels | None
+    quality: Floats
+
+
+class MaskedPhoto(NamedTuple):
+    rgb: Pixels
+    """The photo at the working size."""
+    mask: Mask
+    detailed: Pixels
+    """The photo as decoded, for crops."""
+    full_size: tuple[int, int]
+
+
+def prepare_photo(source: Path | bytes, recipe: PhotoRecipe) -> PreparedPhoto:
+    """Do the work that the recipe needs and no more. Raises UnreadableError."""
+    if recipe.features != "none" or recipe.colour_card or (recipe.crop and recipe.mask != "none"):
+        return measure_photo(mask_photo(source, recipe), recipe)
+    side = recipe.pixels or QUALITY_SIDE
+    rgb = decode_photo(source, shortest=max(side, QUALITY_SIDE)).rgb
+    square = resize(rgb, (side, side))
+    quality = measure_quality(square if side == QUALITY_SIDE else rgb)
+    return PreparedPhoto(np.empty(0, np.float32), square if recipe.pixels else None, quality)
+
+
+def mask_photo(source: Path | bytes, recipe: PhotoRecipe) -> MaskedPhoto:
+    """The first half of `prepare_photo`, for callers that also show the mask."""
+    longest = CARD_SEARCH_SIDE if recipe.colour_card else _DECODED_SIDE
+    detailed, full_size = decode_photo(source, longest=longest, shortest=recipe.pixels or 0)
+    if recipe.colour_card:
+        detailed = find_card(detailed, photo_name(source)).correct(detailed)
+    rgb = resize(detailed, fit_size(full_size, WORKING_SIDE))
+    return MaskedPhoto(rgb, find_mask(rgb, recipe.mask), detailed, full_size)
+
+
+def measure_photo(photo: MaskedPhoto, recipe: PhotoRecipe) -> PreparedPhoto:
+    """The second half of `prepare_photo`. With an empty mask it measures the whole frame."""
+    inner = interior(photo.mask)
+    box = bounding_box(inner)
+    if recipe.features == "extended":
+        features = extended_features(photo.rgb[box], inner[box], WORKING_SIDE)
+    elif recipe.features == "paper":
+        features = paper_features(photo.rgb[box], inner[box])
+    else:
+        features = np.empty(0, np.float32)
+    pixels = None
+    if recipe.pixels:
+        shown = photo.detailed[crop_box(photo)] if recipe.crop else photo.detailed
+        pixels = resize(shown, (recipe.pixels, recipe.pixels))
+    shrunk = photo.rgb if photo.rgb.size < photo.detailed.size else photo.detailed
+    return PreparedPhoto(
+        features, pixels, measure_quality(shrunk, None if recipe.mask == "none" else photo.mask)
+    )
+
+
+def crop_box(photo: MaskedPhoto) -> tuple[slice, slice]:
+    """The rows and columns of `photo.detailed` that hold the leaf and a small margin."""
+    spans = []
+    for axis, span in enumerate(bounding_box(interior(photo.mask))):
+        scale = photo.detailed.shape[axis] / photo.mask.shape[axis]
+        margin = 1 + _CROP_MARGIN * (span.stop - span.start)
+        spans.append(slice(max(0, int((span.start - margin) * scale)), int((span.stop + margin) * scale) + 1))
+    return spans[0], spans[1]
+
+
+def has_plain_backdrop(sources: Sequence[Path | bytes]) -> bool:
+    """Whether nearly all of these photos show a leaf on a plain backdrop. If not, use mask "none"."""
+    shares = []
+    for index in np.unique(np.linspace(0, len(sources) - 1, min(len(sources), _PHOTOS_JUDGED), dtype=int)):
+        try:
+            shares.append(mask_photo(sources[index], PhotoRecipe()).mask.mean())
+        except UnreadableError:
+            continue
+    return bool(shares) and bool(np.mean([0 < share < 1 for share in shares]) >= 0.8)
