@@ -17,6 +17,11 @@ from postharvest.networks.attention import CA, CBAM, ECA, SE, bottleneck
 Fusion = Literal["mscff", "se", "cbam", "ca", "none"]
 Softmax = Literal["channels", "branches"]
 STAGES = (1, 2, 3, 4)
+GOOGLENET = "googlenet"
+
+
+class NoStagesError(ValueError):
+    """DECA was asked for on a backbone that is not a ResNet."""
 
 
 class DECA(ECA):
@@ -79,7 +84,7 @@ class GoogLeNetMaps(GoogLeNet):  # type: ignore[misc]
 
 
 def untrained_backbone(name: str) -> nn.Module:
-    network: nn.Module = GoogLeNetMaps() if name == "googlenet" else timm.create_model(name, num_classes=0)
+    network: nn.Module = GoogLeNetMaps() if name == GOOGLENET else timm.create_model(name, num_classes=0)
     return network
 
 
@@ -122,7 +127,7 @@ class CADFFNet(nn.Module):
             raise ValueError(f"DECA can follow stages 1, 2 and 3, not {tuple(deca)}.")
         branches = [_maps_only(make_backbone(backbone or f"resnet{depth}")) for _ in range(views)]
         if deca and not isinstance(branches[0], timm.models.ResNet):
-            raise ValueError(f"DECA sits between a ResNet's stages, which {backbone} lacks.")
+            raise NoStagesError(f"DECA sits between a ResNet's stages, which {backbone} lacks.")
         self.branches = nn.ModuleList(branches)
         self.deca = nn.ModuleDict(
             {str(stage): DECA(branches[0].feature_info[stage]["num_chs"]) for stage in sorted(deca)}

@@ -6,24 +6,27 @@ from typing import Any, Protocol
 
 import timm
 from torch import nn
+from torchvision.models import GoogLeNet_Weights
 
 from postharvest.errors import InputError
+from postharvest.networks.cadffnet import GOOGLENET, GoogLeNetMaps
 
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+_HUB = "https://huggingface.co"
 
 
 class WeightOptions(Protocol):
     @property
     def pretrained(self) -> bool: ...
     @property
-    def weights(self) -> Path | None: ...
+    def weights_file(self) -> Path | None: ...
 
 
 def _weights_file(name: str, weights: Path) -> Path:
     if weights.is_file():
         return weights
     if not weights.is_dir():
-        raise InputError(f"--weights {weights}: there is no such file or folder.")
+        raise InputError(f"--weights-file {weights}: there is no such file or folder.")
     architecture = name.partition(".")[0]
     for stem in (name, architecture):
         for path in [
@@ -32,41 +35,53 @@ def _weights_file(name: str, weights: Path) -> Path:
         ]:
             if path.is_file():
                 return path
-    raise InputError(f"--weights {weights} holds no {architecture}.safetensors. {_where_to_get(name)}")
+    raise InputError(f"--weights-file {weights} holds no {architecture}.safetensors. {_where_to_get(name)}")
 
 
 def _where_to_get(name: str) -> str:
-    return (
-        f"The file is model.safetensors at https://huggingface.co/{timm.get_pretrained_cfg(name).hf_hub_id}."
-    )
+    if name == GOOGLENET:
+        return f"The file is {GoogLeNet_Weights.DEFAULT.url}."
+    return f"The file is model.safetensors at {_HUB}/{timm.get_pretrained_cfg(name).hf_hub_id}."
+
+
+def _create(name: str, pretrained: bool, file: Path | None, settings: dict[str, Any]) -> nn.Module:
+    if name != GOOGLENET:
+        overlay = None if file is None else {"file": str(file)}
+        settings = {"num_classes": 0} | settings
+        network: nn.Module = timm.create_model(name, pretrained, pretrained_cfg_overlay=overlay, **settings)
+        return network
+    network = GoogLeNetMaps()
+    if pretrained:
+        state = timm.models.load_state_dict(str(file)) if file else GoogLeNet_Weights.DEFAULT.get_state_dict()
+        network.load_state_dict({key: state[key] for key in network.state_dict() if key in state})
+    return network
 
 
 def load_backbone(name: str, options: WeightOptions, **settings: Any) -> nn.Module:
-    """A timm network, without its classifier unless `num_classes` is among the settings."""
-    if not timm.is_model(name):
+    """A timm network or GoogLeNet, without its classifier unless `num_classes` is among the settings."""
+    if name != GOOGLENET and not timm.is_model(name):
         raise InputError(f"timm has no network called '{name}'. Try resnet18 or mobilenetv3_small_100.")
-    settings = {"num_classes": 0} | settings
-    network: nn.Module
     if not options.pretrained:
-        if options.weights is not None:
-            raise InputError("--weights and --no-pretrained contradict each other. Leave one out.")
-        network = timm.create_model(name, **settings)
-        return network
-    if not timm.models.is_model_pretrained(name):
+        if options.weights_file is not None:
+            raise InputError("--weights-file and --no-pretrained contradict each other. Leave one out.")
+        return _create(name, False, None, settings)
+    if name != GOOGLENET and not timm.models.is_model_pretrained(name):
         raise InputError(f"timm has no pretrained weights for '{name}'. Choose another, or --no-pretrained.")
-    file = None if options.weights is None else _weights_file(name, options.weights)
-    overlay = None if file is None else {"file": str(file)}
+    file = None if options.weights_file is None else _weights_file(name, options.weights_file)
     try:
-        network = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **settings)
+        return _create(name, True, file, settings)
+    except TypeError:  # a setting that this network lacks is the caller's to handle
+        raise
     except Exception as error:  # the hub, HTTP, safetensors and torch libraries share no base class
         if file is not None:
             raise InputError(
-                f"--weights {file} does not hold the weights of {name}. {_where_to_get(name)}"
+                f"--weights-file {file} does not hold the weights of {name}. {_where_to_get(name)}"
             ) from error
+        mirror = (
+            f"set HF_ENDPOINT (now {os.environ.get('HF_ENDPOINT', _HUB)}) to a mirror that you can reach; "
+        )
         raise InputError(
-            f"Cannot download the pretrained weights of {name} from "
-            f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co')} ({type(error).__name__}). "
-            "Either set HF_ENDPOINT to a mirror that you can reach; or fetch the file on another machine and "
-            f"pass --weights FILE; or pass --no-pretrained to start from random weights. {_where_to_get(name)}"
+            f"Cannot download the pretrained weights of {name} ({type(error).__name__}). You can "
+            f"{'' if name == GOOGLENET else mirror}fetch the file on another machine and pass --weights-file "
+            f"FILE; or pass --no-pretrained to start from random weights. {_where_to_get(name)}"
         ) from error
-    return network

@@ -22,12 +22,15 @@ class NetworkOptions(BaseModel):
     size: int | None = Field(None, ge=32, le=1024)
     """Networks: the side, in pixels, of the square that the network sees."""
     pretrained: bool = True
-    """Networks: start from ImageNet weights. --no-pretrained starts from random ones, which needs far more data."""
-    weights: Path | None = None
-    """Networks: a file of pretrained weights, or a folder of <network>.safetensors files, in place of a download."""
+    """Networks: start from ImageNet weights. Random ones (--no-pretrained) need far more data."""
+    weights_file: Path | None = None
+    """Networks: pretrained weights, in place of a download: a file, or a folder of NAME.safetensors."""
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     """Networks: auto, cpu, cuda, cuda:N or mps (Apple)."""
     precision: Literal["auto", "fp32"] = "auto"
     """Networks: auto trains in bfloat16 where the hardware has it."""
+    scoring_folds: int | None = Field(None, ge=1, le=20)
+    """Networks: 1 scores the network on a fifth of the groups. More score every group, then train once
+    more. Default: 1 from 25 groups up, else 3."""
     int8: bool = True
-    """Networks: store 8-bit weights where that is smaller and faster, and held-out error does not rise."""
+    """Networks: store 8-bit weights where that is faster and held-out error does not rise."""

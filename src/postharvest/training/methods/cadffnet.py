@@ -1,0 +1,74 @@
+"""Train CADFFNet, or one of its variants, on one or two views."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from postharvest.errors import InputError
+from postharvest.jobs.photos import PhotoRecipe
+from postharvest.language import tr
+from postharvest.networks.cadffnet import CADFFNet, NoStagesError
+from postharvest.training.loop import Recipe, load_backbone
+from postharvest.training.options.cadffnet import CadffnetOptions
+from postharvest.training.photo_network import fit_photo_network, flips
+from postharvest.training.samples import Fitted, PhotoSamples
+
+if TYPE_CHECKING:
+    from postharvest.training.options.moisture import Options
+
+PAPER_SIZE = 224
+# The paper gives the optimiser, the batch size and the first rate, but no number of epochs.
+PAPER_RECIPE = Recipe(epochs=20, batch_size=16, learning_rate=1e-4, optimiser="adam", patience=6)
+_VARIANT = {"depth", "deca", "fusion", "softmax", "branch_network"}
+
+
+class Body(nn.Module):
+    """CADFFNet without its last layer, as `PhotoNetwork` wants a body."""
+
+    def __init__(self, options: CadffnetOptions, views: int) -> None:
+        super().__init__()
+        try:
+            self.network = CADFFNet(
+                options.depth,
+                views=views,
+                deca=options.deca_stages,
+                fusion=options.fusion,
+                softmax=options.softmax,
+                backbone=options.branch_network,
+                outputs=0,
+                make_backbone=partial(load_backbone, options=options),
+            )
+        except NoStagesError as error:
+            raise InputError(f"--branch-network: {error} Add --deca none.") from error
+        self.width = self.network.width
+
+    def maps(self, images: Tensor) -> Tensor:
+        return torch.stack(self.network.view_maps(images.unbind(1)), 1)
+
+    def pool(self, maps: Tensor) -> Tensor:
+        return self.network.fuse(maps.unbind(1))
+
+
+def recipe(options: "Options") -> PhotoRecipe:
+    return PhotoRecipe(mask="none", features="none", pixels=options.size or PAPER_SIZE)
+
+
+def fit(samples: PhotoSamples, options: "Options") -> Fitted:
+    views = len(samples.views)
+    fitted = fit_photo_network(
+        samples,
+        options,
+        partial(Body, options, views),
+        PAPER_RECIPE if options.as_published else replace(PAPER_RECIPE, schedule="cosine"),
+        augment=None if options.as_published else flips,
+        label="CADFFNet",
+    )
+    fitted.settings["cadffnet"] = options.model_dump(include=_VARIANT | {"pretrained"})
+    if views == 1:
+        fitted.notes.append(tr("With one photo per row this network has one branch, not CADFFNet's two."))
+    if not options.pretrained:
+        fitted.notes.append(tr("The network started from random weights."))
+    return fitted
