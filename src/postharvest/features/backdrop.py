@@ -21,9 +21,8 @@ _RIM_WIDTH = 3
 class Backdrop(NamedTuple):
     field: Floats
     """The backdrop alone, as it would look with nothing on it: a small image in opponent colours."""
-    tint_noise: float
-    lightness_noise: float
     plain: bool
+    """Otherwise it may be soil, a wooden table or more leaf."""
     leaf_coloured: bool
 
 
@@ -31,7 +30,7 @@ def to_opponents(rgb: Pixels) -> Floats:
     return np.asarray(cv2.transform(cv2.LUT(rgb, LOG_LEVELS), OPPONENTS))
 
 
-def leaf_coloured(opponents: Floats) -> Mask:
+def _leaf_coloured(opponents: Floats) -> Mask:
     """Strongly green, yellow or brown: more so than a colour cast makes white paper."""
     red, yellow = opponents[..., 1], opponents[..., 2]
     return (yellow > 0.12) & (red * red + yellow * yellow > 0.36**2)
@@ -55,18 +54,11 @@ def find_backdrop(rgb: Pixels) -> Backdrop:
         chosen = (tint < 0.07) & (lightness < 0.15)
         if not chosen.any():
             break
-    rim_errors = np.sort(np.stack([tint[rim], lightness[rim]]), axis=1)
-    tint_noise, lightness_noise = rim_errors[:, rim_errors.shape[1] // 3]
-    rough = np.abs(cv2.Laplacian(small[..., 0], cv2.CV_32F)).ravel()
-    backdrop = rim & (tint < 0.1)
-    plain = backdrop.any() and np.median(rough[backdrop]) < 0.1 and chosen.mean() > 0.04
-    return Backdrop(
-        field.reshape(small.shape),
-        float(tint_noise),
-        float(lightness_noise),
-        bool(plain),
-        bool(leaf_coloured(start)),
-    )
+    shown = rim & (tint < 0.2) & (lightness < 0.3)
+    leafy = bool(_leaf_coloured(start))
+    allowed = 0.012 if leafy else 0.02
+    plain = shown.any() and np.median(tint[shown]) < allowed and np.median(lightness[shown]) < 2.5 * allowed
+    return Backdrop(field.reshape(small.shape), bool(plain), leafy)
 
 
 def _tint(offsets: Floats) -> Floats:
@@ -78,7 +70,7 @@ def _commonest(colours: Floats) -> Floats:
     candidates = colours[:: max(1, len(colours) // 48)]
     offsets = candidates[:, None] - colours[::3]
     votes = ((_tint(offsets) < 0.08) & (np.abs(offsets[..., 0]) < 0.35)).sum(axis=1)
-    preference = np.where(leaf_coloured(candidates), 0.15, 1.0) * candidates[:, 0]
+    preference = np.where(_leaf_coloured(candidates), 0.15, 1.0) * candidates[:, 0]
     return np.asarray(candidates[np.argmax(votes * preference)])
 
 

@@ -5,14 +5,15 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from postharvest.features.backdrop import Backdrop, find_backdrop, to_opponents
-from postharvest.features.colour import Floats, Mask, as_bytes, to_grey
+from postharvest.features.backdrop import find_backdrop
+from postharvest.features.colour import Mask, as_bytes, to_grey
+from postharvest.features.outline import find_leaf
 from postharvest.files.photos import Pixels
 
 MaskMethod = Literal["auto", "paper", "none"]
 
 _SQUARE = np.ones((3, 3), np.uint8)
-_SMALLEST_LEAF = 0.002  # share of the frame
+_LARGEST_SPOT = 0.04  # share of the frame
 
 
 def find_mask(rgb: Pixels, method: MaskMethod = "auto") -> Mask:
@@ -31,46 +32,20 @@ def paper_mask(rgb: Pixels) -> Mask:
 def auto_mask(rgb: Pixels) -> Mask:
     """The leaf on a plain backdrop. Empty for a bare backdrop; the whole frame where there is no backdrop."""
     backdrop = find_backdrop(rgb)
-    whole = np.ones(rgb.shape[:2], bool)
-    if not backdrop.plain:
-        return whole
-    mask = _stand_out(rgb, backdrop)
-    return whole if backdrop.leaf_coloured and mask.mean() < 0.03 else mask
+    mask = find_leaf(rgb, backdrop)
+    # On a close-up, what stands out from the rest of the leaf is a spot, a vein or a patch of light.
+    large = mask.mean() > _LARGEST_SPOT
+    found = (large or not backdrop.leaf_coloured) if backdrop.plain else (large and _is_whole_leaf(mask))
+    return mask if found else np.ones_like(mask)
 
 
-def _stand_out(rgb: Pixels, backdrop: Backdrop) -> Mask:
-    offsets = to_opponents(rgb) - cv2.resize(backdrop.field, rgb.shape[1::-1])
-    lightness, red, yellow = cv2.split(offsets)
-    tint = cv2.magnitude(cv2.blur(red, (3, 3)), cv2.blur(yellow, (3, 3)))
-    shade = np.abs(lightness)
-    score = tint + 0.25 * shade
-    rough = _main_parts(_open(score > 0.22))
-    if not rough.any():
-        return rough
-    leaf_tint, leaf_shade = np.median(tint[rough]), np.median(shade[rough])
-    leaf_score = leaf_tint + 0.25 * leaf_shade
-    sure_leaf = _main_parts(_open(score > 0.65 * leaf_score))
-    sure_backdrop = score < 0.3 * leaf_score
-    markers = np.zeros(rgb.shape[:2], np.int32)
-    markers[sure_backdrop] = 1
-    markers[cv2.erode(as_bytes(sure_leaf), _SQUARE) > 0] = 2
-    markers = cv2.watershed(cv2.copyMakeBorder(rgb, 1, 1, 1, 1, cv2.BORDER_REPLICATE), np.pad(markers, 1))[
-        1:-1, 1:-1
-    ]
-    return _main_parts((markers == 2) | ((markers == -1) & (score > 0.5 * leaf_score)))
-
-
-def _open(mask: Mask) -> Mask:
-    return np.asarray(cv2.morphologyEx(as_bytes(mask), cv2.MORPH_OPEN, _SQUARE)) > 0
-
-
-def _main_parts(mask: Mask) -> Mask:
-    count, labels, stats, centres = cv2.connectedComponentsWithStats(as_bytes(mask))
-    areas = stats[1:, cv2.CC_STAT_AREA]
-    if count < 2 or areas.max() < _SMALLEST_LEAF * mask.size:
-        return np.zeros_like(mask)
-    off_centre = np.abs(centres[1:] / mask.shape[::-1] - 0.5).max(axis=1) * 2
-    return np.asarray(labels == 1 + np.argmax(areas * (1.02 - off_centre) ** 2))
+def _is_whole_leaf(mask: Mask) -> bool:
+    """Compact, and inside the frame."""
+    area = np.count_nonzero(mask)
+    on_rim = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean()
+    return bool(
+        on_rim < 0.03 and area > 0.75 * cv2.contourArea(cv2.convexHull(cv2.findNonZero(as_bytes(mask))))
+    )
 
 
 def interior(mask: Mask) -> Mask:

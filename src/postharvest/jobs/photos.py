@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -21,6 +22,7 @@ WORKING_SIDE = 384
 
 # With twice the pixels to average, the result no longer depends on how the decoder reduced them.
 _DECODED_SIDE = 2 * WORKING_SIDE
+_WORKING_BLUR = 1 / 24  # the variance of that averaging, in working pixels
 _CROP_MARGIN = 0.04
 _PHOTOS_JUDGED = 40
 
@@ -75,8 +77,19 @@ def mask_photo(source: Path | bytes, recipe: PhotoRecipe) -> MaskedPhoto:
     detailed, full_size = decode_photo(source, longest=longest, shortest=recipe.pixels or 0)
     if recipe.colour_card:
         detailed = find_card(detailed, photo_name(source)).correct(detailed)
-    rgb = resize(detailed, fit_size(full_size, WORKING_SIDE))
+    rgb = _to_working_size(detailed, full_size)
     return MaskedPhoto(rgb, find_mask(rgb, recipe.mask), detailed, full_size)
+
+
+def _to_working_size(rgb: Pixels, full_size: tuple[int, int]) -> Pixels:
+    """Shrinking blurs a little, by an amount that depends on the size decoded. Top it up to a fixed amount."""
+    pixel = WORKING_SIDE / max(rgb.shape[:2])
+    averagings = 2 if max(full_size) > max(rgb.shape[:2]) else 1
+    missing = _WORKING_BLUR / pixel**2 - averagings / 12  # a variance, in decoded pixels
+    if missing > 0.01:
+        kernel = np.array([missing / 2, 1 - missing, missing / 2], np.float32)
+        rgb = np.asarray(cv2.sepFilter2D(rgb, -1, kernel, kernel))
+    return resize(rgb, fit_size(full_size, WORKING_SIDE))
 
 
 def measure_photo(photo: MaskedPhoto, recipe: PhotoRecipe) -> PreparedPhoto:
