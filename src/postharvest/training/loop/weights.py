@@ -47,6 +47,9 @@ def _where_to_get(name: str) -> str:
 def _create(name: str, pretrained: bool, file: Path | None, settings: dict[str, Any]) -> nn.Module:
     if name != GOOGLENET:
         overlay = None if file is None else {"file": str(file)}
+        if file is not None:
+            # timm demands an exact match only while the classifier stays, and else leaves layers random.
+            timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
         settings = {"num_classes": 0} | settings
         network: nn.Module = timm.create_model(name, pretrained, pretrained_cfg_overlay=overlay, **settings)
         return network
@@ -59,7 +62,8 @@ def _create(name: str, pretrained: bool, file: Path | None, settings: dict[str, 
 
 def load_backbone(name: str, options: WeightOptions, **settings: Any) -> nn.Module:
     """A timm network or GoogLeNet, without its classifier unless `num_classes` is among the settings."""
-    if name != GOOGLENET and not timm.is_model(name):
+    tag_exists = "." not in name or name in timm.list_pretrained(name)
+    if name != GOOGLENET and not (timm.is_model(name) and tag_exists):
         raise InputError(f"timm has no network called '{name}'. Try resnet18 or mobilenetv3_small_100.")
     if not options.pretrained:
         if options.weights_file is not None:
