@@ -1,0 +1,248 @@
+"""Follow a cure through its stages, one frame at a time and from past frames only.
+
+The cure's path is cut into cells of equal usual length. The tracker holds a belief over the cell and the
+cure's pace: time moves it forward, and each frame re-weights it. A few rules then decide the stage shown.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+Floats = NDArray[np.float64]
+Verdict = Literal["used", "skipped", "ahead", "behind", "restarted"]
+
+CELLS_PER_STAGE = 16
+# Five paces from the training groups, then two for a cure that rushes or stalls as none of those did.
+USUAL_PACES = 5
+ODD_PACES = (1 / 6, 12.0)
+PACE_WEIGHTS = np.array([0.98 / USUAL_PACES] * USUAL_PACES + [0.01, 0.01])
+NONSENSE = 0.02  # the share of unflagged frames that say nothing about the stage
+SUPPORT = 0.05  # the least chance that a frame must give a stage for the tracker to enter it
+DENSE = 6  # with this many frames to a stage, waiting for a second one costs little
+
+
+@dataclass(frozen=True)
+class Track:
+    """What the tracker knows of one cure."""
+
+    stage: int
+    time: float
+    belief: Floats  # [pace, cell]
+    last_frame: Floats | None = None  # the latest usable frame's chances
+    settled: bool = False  # whether anything has confirmed the opening frame
+    doubted: bool = False  # whether the latest usable frame was far out of step
+    held_until: float | None = None  # an operator's word stands until then
+
+
+class Tracker(BaseModel):
+    """Times are in hours. An untimed tracker has no idea of a stage's length, and counts frames instead."""
+
+    model_config = ConfigDict(frozen=True)
+
+    shares: tuple[float, ...]
+    """Each stage's share of the training frames."""
+    dwell: tuple[float, ...]
+    """Each stage's usual length."""
+    gap: float
+    """The usual time between training frames."""
+    paces: tuple[float, ...] = (0.5, 0.75, 1.0, 1.5, 2.0)
+    """How long whole cures take, as multiples of the usual."""
+    unsteadiness: float = 4.0
+    """The variance of a cure's progress in cells, over its mean. Above 1."""
+    weight: float = 0.5
+    """What one frame counts for, at the usual gap. Under 1, since neighbouring frames share their errors."""
+    calibration: tuple[float, float] = (1.0, 0.0)
+    """Slope and intercept from the belief's log-odds to the confidence's."""
+    timed: bool = True
+
+    @cached_property
+    def cells(self) -> NDArray[np.intp]:
+        # The last stage never ends, so one cell holds it.
+        return np.append(np.maximum(1, np.round(np.array(self.dwell[:-1]) / self._cell_hours)), 1).astype(
+            np.intp
+        )
+
+    @cached_property
+    def _cell_hours(self) -> float:
+        return float(np.mean(self.dwell[:-1])) / CELLS_PER_STAGE
+
+    @cached_property
+    def _firsts(self) -> NDArray[np.intp]:
+        return self.cells.cumsum() - self.cells
+
+    def _spread(self, chances: Floats) -> Floats:
+        return np.outer(PACE_WEIGHTS, np.repeat(chances / self.cells, self.cells))
+
+    def chances(self, belief: Floats) -> Floats:
+        """The belief, summed by stage."""
+        return np.asarray(np.add.reduceat(belief.sum(axis=0), self._firsts))
+
+    def confidence(self, track: Track) -> float:
+        chance = np.clip(self.chances(track.belief)[track.stage], 1e-4, 1 - 1e-4)
+        slope, intercept = self.calibration
+        return float(1 / (1 + np.exp(-slope * np.log(chance / (1 - chance)) - intercept)))
+
+    def _advance(self, belief: Floats, hours: float) -> Floats:
+        """Move each pace's belief on by a negative binomial number of cells."""
+        if hours <= 0:
+            return belief
+        count, scatter = belief.shape[1], self.unsteadiness
+        shape = (hours / self._cell_hours / (scatter - 1) / np.array(self.paces + ODD_PACES))[:, None]
+        steps = np.arange(count)
+        ratios = (shape + steps - 1) / np.maximum(steps, 1) * (1 - 1 / scatter)
+        ratios[:, 0] = 1
+        jumps = np.exp(np.log(np.maximum(ratios, 1e-300)).cumsum(axis=1) - shape * np.log(scatter))
+        # A cure may change pace, about once in its course.
+        change = -np.expm1(-hours / (count * self._cell_hours))
+        belief = (1 - change) * belief + change * np.outer(PACE_WEIGHTS, belief.sum(axis=0))
+        moved = np.array([np.convolve(row, jump)[:count] for row, jump in zip(belief, jumps, strict=True)])
+        moved[:, -1] += np.maximum(belief.sum(axis=1) - moved.sum(axis=1), 0)
+        return moved
+
+    def _observe(self, belief: Floats, frame: Floats, weight: float) -> Floats:
+        likelihood = ((1 - NONSENSE) * frame / self.shares + NONSENSE) ** weight
+        belief = belief * np.repeat(likelihood, self.cells)
+        return np.asarray(belief / belief.sum())
+
+    def _open(self, frame: Floats, time: float) -> Track:
+        """A camera starts with the cure or, as likely, at any moment in it."""
+        anywhere = self._observe(self._spread(np.array(self.shares)), frame, 1)
+        belief = anywhere.copy()
+        belief[:, 0] += PACE_WEIGHTS * frame[0] / self.shares[0]
+        belief /= belief.sum()
+        return Track(int(self.chances(belief).argmax()), time, belief, frame)
+
+    def correct(self, stage: int, time: float) -> Track:
+        """Take an operator's word for the stage. It stands for a quarter of the stage's usual length."""
+        belief = self._spread(np.eye(len(self.shares))[stage])
+        until = time + (self.dwell[stage] / 4 if self.timed else 1.0)
+        return Track(stage, time, belief, settled=True, held_until=until)
+
+    def step(self, track: Track | None, frame: Floats | None, time: float) -> tuple[Track | None, Verdict]:
+        """Take in one frame's calibrated chances per stage. None stands for a frame that cannot be used."""
+        if track is None:
+            return (None, "skipped") if frame is None else (self._open(frame, time), "used")
+        hours = max(time - track.time, 0.0) if self.timed else self.gap
+        waiting = track.held_until is not None and track.time <= time < track.held_until
+        belief = track.belief if waiting else self._advance(track.belief, hours)
+        track = replace(track, time=time, belief=belief, held_until=track.held_until if waiting else None)
+        if frame is None:
+            return track, "skipped"
+
+        # One stage on is always in reach; further only if the time gone by makes it likely.
+        reach = max(track.stage + 1, _furthest(self.chances(belief)))
+        verdict: Verdict = "used"
+        if _furthest(frame) < track.stage - 1:
+            verdict = "behind"
+        elif frame[: reach + 1].sum() < SUPPORT:
+            verdict = "ahead"
+        previous, doubted = track.last_frame, verdict != "used"
+        if doubted and not track.doubted:
+            return replace(track, last_frame=frame, doubted=True), verdict
+        if (
+            doubted
+            and not track.settled
+            and previous is not None
+            and abs(frame.argmax() - previous.argmax()) < 2
+        ):
+            return self._open((frame + previous) / 2, time), "restarted"
+
+        belief = self._observe(belief, frame, min(1.0, self.weight * max(hours / self.gap, 0.1)))
+        reach = track.stage if waiting else min(reach, _furthest(frame))
+        if previous is not None and hours * DENSE <= self.dwell[track.stage]:
+            reach = min(reach, _furthest(previous))
+        stage = max(track.stage, min(int(self.chances(belief).argmax()), reach))
+        return Track(
+            stage, time, belief, frame, track.settled or not doubted, doubted, track.held_until
+        ), verdict
+
+    def save(self, track: Track, stages: Sequence[str]) -> dict[str, Any]:
+        """Plain JSON, keyed by the stages' names so that another model's tracker can go on from it."""
+        parts = np.split(track.belief.round(9), self._firsts[1:], axis=1)
+        frame = track.last_frame
+        return {
+            "stage": stages[track.stage],
+            "time": float(track.time),
+            "belief": {name: part.tolist() for name, part in zip(stages, parts, strict=True) if part.any()},
+            "last_frame": None if frame is None else dict(zip(stages, frame.tolist(), strict=True)),
+            "settled": track.settled,
+            "doubted": track.doubted,
+            "held_until": track.held_until,
+        }
+
+    def restore(self, state: Mapping[str, Any] | None, stages: Sequence[str]) -> Track | None:
+        """None where there is nothing to go on from, as when this model lacks the stage that was reached."""
+        if not state or state["stage"] not in stages:
+            return None
+        stage, frame = stages.index(state["stage"]), state["last_frame"]
+        if "belief" not in state or not set(state["belief"]) <= set(stages):
+            return replace(self.correct(stage, state["time"]), held_until=state["held_until"])
+        nothing = [[0.0]] * len(PACE_WEIGHTS)
+        parts = [_recut(state["belief"].get(n, nothing), c) for n, c in zip(stages, self.cells, strict=True)]
+        belief = np.hstack(parts)
+        return Track(
+            stage,
+            state["time"],
+            belief / belief.sum(),
+            np.array([frame[name] for name in stages]) if frame and set(frame) == set(stages) else None,
+            state["settled"],
+            state["doubted"],
+            state["held_until"],
+        )
+
+
+def _furthest(chances: Floats) -> int:
+    """The latest stage that, with those after it, has a chance worth counting."""
+    return int(np.count_nonzero(chances[::-1].cumsum() >= SUPPORT)) - 1
+
+
+def _recut(rows: list[list[float]], cells: int) -> Floats:
+    """Share one stage's belief among another number of cells."""
+    totals = np.pad(np.cumsum(rows, axis=1), ((0, 0), (1, 0)))
+    old, new = np.linspace(0, 1, totals.shape[1]), np.linspace(0, 1, cells + 1)
+    return np.diff([np.interp(new, old, row) for row in totals], axis=1)
+
+
+@dataclass(frozen=True)
+class Followed:
+    """The tracker's answer for each row. Rows that it has no stage for have -1 and NaN."""
+
+    stages: NDArray[np.intp]
+    confidence: Floats
+    verdicts: list[Verdict]
+
+    @classmethod
+    def blank(cls, rows: int) -> "Followed":
+        return cls(np.full(rows, -1), np.full(rows, np.nan), ["skipped"] * rows)
+
+
+def timelines(groups: NDArray[Any], times: Floats) -> list[NDArray[np.intp]]:
+    """Each group's rows in order of time, without those that have no time or no group."""
+    rows = np.flatnonzero(np.isfinite(times) & (groups.astype(str) != ""))
+    codes = np.unique(groups[rows], return_inverse=True)[1]
+    order = np.lexsort((times[rows], codes))
+    return np.split(rows[order], np.flatnonzero(np.diff(codes[order])) + 1) if len(rows) else []
+
+
+def follow(
+    tracker: Tracker,
+    frames: Floats,
+    times: Floats,
+    lines: Sequence[NDArray[np.intp]],
+    into: Followed | None = None,
+) -> Followed:
+    """Track each timeline. `frames` holds chances per stage, and NaN for a frame to skip."""
+    result = into or Followed.blank(len(frames))
+    for rows in lines:
+        track = None
+        for row in rows:
+            frame = None if np.isnan(frames[row, 0]) else frames[row]
+            track, result.verdicts[row] = tracker.step(track, frame, float(times[row]))
+            if track is not None:
+                result.stages[row], result.confidence[row] = track.stage, tracker.confidence(track)
+    return result
