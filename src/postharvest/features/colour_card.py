@@ -4,13 +4,17 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from postharvest.errors import UnreadableError
-from postharvest.features.colour import Floats
-from postharvest.files.photos import Pixels
+from postharvest.features.colour import Floats, Mask
+from postharvest.files.photos import Pixels, fit_size, resize
 
 CARD_SEARCH_SIDE = 1024
-WORST_FIT = 8.0  # root mean square CIEDE2000 over the patches
+WORST_FIT = 6.0  # root mean square CIEDE2000 between the corrected patches and their printed colours
+
+_CARD_MARGIN = 1.25  # the card's frame and lettering reach past its patches
+_MOST_BURNT_PATCHES = 6
 
 
 class Card(NamedTuple):
@@ -21,6 +25,36 @@ class Card(NamedTuple):
     def correct(self, rgb: Pixels) -> Pixels:
         return np.asarray(self.model.correctImage(rgb))
 
+    def region(self, shape: tuple[int, ...]) -> Mask:
+        """Where the card lies in a copy of the photo with this shape."""
+        centre = self.corners.mean(axis=0)
+        corners = (centre + _CARD_MARGIN * (self.corners - centre)) * (shape[1], shape[0])
+        return cv2.fillConvexPoly(np.zeros(shape[:2], np.uint8), np.rint(corners).astype(np.int32), 1) > 0
+
 
 def find_card(rgb: Pixels, name: str) -> Card:
-    raise UnreadableError(name)
+    """Raises UnreadableError, naming the photo, if there is no card or its colours cannot be matched."""
+    size = fit_size((rgb.shape[1], rgb.shape[0]), CARD_SEARCH_SIDE)
+    detector = cv2.mcc.CCheckerDetector.create()
+    detector.setColorChartType(cv2.mcc.MCC24)
+    if min(size) < 32 or not detector.process(cv2.cvtColor(resize(rgb, size), cv2.COLOR_RGB2BGR)):
+        raise UnreadableError(
+            f"{name} shows no 24-patch colour card. Keep the whole card in view, flat, "
+            "and at least a sixth as long as the photo."
+        )
+    checker = detector.getBestColorChecker()
+    patches = np.asarray(checker.getChartsRGB(False), np.float64).reshape(24, 1, 3)
+    return Card(_fit(patches, name), np.array(checker.getBox(), np.float32) / np.array(size, np.float32))
+
+
+def _fit(patches: NDArray[np.float64], name: str) -> cv2.ccm.ColorCorrectionModel:
+    burnt = patches.max(axis=(1, 2)) > 0.98 * 255  # the fit leaves these out
+    if burnt.sum() <= _MOST_BURNT_PATCHES:
+        model = cv2.ccm.ColorCorrectionModel(patches / 255, cv2.ccm.COLORCHECKER_MACBETH)
+        model.compute()
+        if model.getLoss() <= WORST_FIT:
+            return model
+    raise UnreadableError(
+        f"{name} has a colour card whose colours cannot be matched. Light the card evenly, "
+        "keep glare, shadow and the leaf off it, and do not overexpose."
+    )

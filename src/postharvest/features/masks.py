@@ -16,7 +16,13 @@ _SQUARE = np.ones((3, 3), np.uint8)
 _LARGEST_SPOT = 0.04  # share of the frame
 
 
-def find_mask(rgb: Pixels, method: MaskMethod = "auto") -> Mask:
+def find_mask(rgb: Pixels, method: MaskMethod = "auto", hidden: Mask | None = None) -> Mask:
+    """`hidden` marks pixels that are known to be neither leaf nor backdrop, such as a colour card."""
+    if hidden is not None:
+        around = (cv2.dilate(as_bytes(hidden), _SQUARE, iterations=3) > 0) & ~hidden
+        painted = rgb.copy()
+        painted[hidden] = np.median(rgb[around], axis=0) if around.any() else 255
+        return find_mask(painted, method) & ~hidden
     if method == "none":
         return np.ones(rgb.shape[:2], bool)
     return paper_mask(rgb) if method == "paper" else auto_mask(rgb)

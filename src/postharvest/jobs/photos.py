@@ -75,10 +75,12 @@ def mask_photo(source: Path | bytes, recipe: PhotoRecipe) -> MaskedPhoto:
     """The first half of `prepare_photo`, for callers that also show the mask."""
     longest = CARD_SEARCH_SIDE if recipe.colour_card else _DECODED_SIDE
     detailed, full_size = decode_photo(source, longest=longest, shortest=recipe.pixels or 0)
-    if recipe.colour_card:
-        detailed = find_card(detailed, photo_name(source)).correct(detailed)
+    card = find_card(detailed, photo_name(source)) if recipe.colour_card else None
+    if card:
+        detailed = card.correct(detailed)
     rgb = _to_working_size(detailed, full_size)
-    return MaskedPhoto(rgb, find_mask(rgb, recipe.mask), detailed, full_size)
+    mask = find_mask(rgb, recipe.mask, hidden=card.region(rgb.shape) if card else None)
+    return MaskedPhoto(rgb, mask, detailed, full_size)
 
 
 def _to_working_size(rgb: Pixels, full_size: tuple[int, int]) -> Pixels:

@@ -1,0 +1,197 @@
+"""When to doubt a photo: limits learned from the training photos, and the flags for photos outside them.
+
+Each limit is widened by as much as held-out groups overstepped it, and then by a fixed allowance, since a
+few cures cannot show all the ways in which the next one's light will differ.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from postharvest.features.colour import Floats, Mask
+from postharvest.features.quality import PLAIN_SPREAD, QUALITY_NAMES
+from postharvest.language import phrase, tr
+from postharvest.model.flags import Flag
+
+Arrays = Mapping[str, NDArray[Any]]
+
+_TEXTS = {
+    "no_leaf": phrase("no leaf found"),
+    "blurred": phrase("blurred"),
+    "dark": phrase("too dark"),
+    "bright": phrase("too bright"),
+    "glare": phrase("glare on the leaf"),
+    "fogged": phrase("fogged or washed out"),
+    "unfamiliar": phrase("colours unlike the training photos"),
+}
+_COLOURS = {
+    # Lightness counts for less than tint, because exposure varies harmlessly and has flags of its own.
+    "backdrop": (QUALITY_NAMES.index("backdrop_l"), np.array([0.25, 1, 1], np.float32), 8.0),
+    "leaf": (QUALITY_NAMES.index("leaf_l"), np.array([0.5, 1, 1], np.float32), 10.0),
+}
+_FOLDS = 5
+_REFERENCE_ROWS = 800
+_NEIGHBOURS = 3
+_LARGEST_SCORE = 8.0  # in deviations; keeps one nearly constant feature from deciding a distance
+
+
+def fit_doubts(quality: Floats, embedding: Floats | None, groups: ArrayLike) -> dict[str, NDArray[Any]]:
+    """Learn the limits from `quality` [rows, views, measures] and `embedding` [rows, any]."""
+    usual = _usual_rows(quality)
+    quality = quality[usual]
+    codes = np.unique(np.asarray(groups)[usual], return_inverse=True)[1]
+    folds = (codes if codes.any() else np.arange(len(codes))) % _FOLDS
+    kept = np.random.default_rng(0).permutation(len(quality))[:_REFERENCE_ROWS]
+    low, high = _ranges(quality, folds)
+    arrays = {"doubt_low": low, "doubt_high": high, "doubt_typical": np.median(quality, axis=0)}
+    for part, (_, _, allowance) in _COLOURS.items():
+        colours = _colours(quality, part)
+        limits = [_distance_limit(view, folds, kept) for view in colours]
+        arrays[f"doubt_{part}"] = colours[:, kept]
+        arrays[f"doubt_{part}_limit"] = np.maximum(limits, allowance)
+    if embedding is not None and embedding.size:
+        rows = np.asarray(embedding[usual], np.float32)
+        arrays["doubt_centre"] = rows.mean(axis=0)
+        arrays["doubt_scale"] = rows.std(axis=0) + 1e-3 * np.abs(rows).mean(axis=0) + 1e-6
+        points = _standardised(arrays, rows)
+        arrays["doubt_embedding"] = points[kept].astype(np.float16)
+        # The fewer the groups, the less they say about the next one.
+        caution = 1 + 1.5 / (codes.max() + 1)
+        arrays["doubt_embedding_limit"] = np.array([caution * _distance_limit(points, folds, kept)])
+    return arrays
+
+
+def find_doubts(
+    arrays: Arrays, quality: Floats, embedding: Floats | None, views: list[str]
+) -> list[list[Flag]]:
+    """Each row's flags: the likeliest cause for each view, or else one for a row far from the training rows."""
+    now, low, high, typical = (
+        _measures(values)
+        for values in (quality, *(arrays[f"doubt_{key}"] for key in ("low", "high", "typical")))
+    )
+    on_backdrop = (typical["backdrop_spread"] < PLAIN_SPREAD) & (typical["leaf_share"] > 0.01)
+    smallest = np.maximum(0.2 * low["leaf_share"], 0.02 * typical["leaf_share"])
+    lost = (now["leaf_share"] < smallest) | ((now["leaf_share"] == 1) & (high["leaf_share"] < 1))
+    brightest = np.minimum(1.25 * high["brightness"], 0.4 * high["brightness"] + 0.6 * 255)
+    milky = now["shadows"] > high["shadows"] + 15
+    contrast = now["highlights"] - now["shadows"]
+    usual_contrast = np.maximum(
+        low["highlights"] - high["shadows"], 0.5 * (typical["highlights"] - typical["shadows"])
+    )
+    far = [
+        np.stack(
+            [
+                _distances(*pair)
+                for pair in zip(_colours(quality, part), arrays[f"doubt_{part}"], strict=True)
+            ],
+            1,
+        )
+        > arrays[f"doubt_{part}_limit"]
+        for part in _COLOURS
+    ]
+    causes = {
+        "dark": now["brightness"] < np.maximum(0.78 * low["brightness"], 0.3 * typical["brightness"]),
+        "no_leaf": on_backdrop & lost,
+        "fogged": milky & (contrast < 0.8 * usual_contrast) & (now["highlights"] < 250),
+        "bright": ((now["brightness"] > brightest) & (now["leaf_l"] > typical["leaf_l"]))
+        | (now["glare"] > high["glare"] + 0.15),
+        "blurred": now["sharpness"] < np.maximum(0.8 * low["sharpness"], 0.4 * typical["sharpness"]),
+        "unfamiliar": far[0] | far[1],
+    }
+    flags = _first_causes(causes, views)
+    if embedding is not None and "doubt_embedding" in arrays:
+        distances = _distances(_standardised(arrays, embedding), arrays["doubt_embedding"].astype(np.float32))
+        for row in np.flatnonzero(distances > arrays["doubt_embedding_limit"]):
+            flags[row] = flags[row] or [Flag("unfamiliar", tr("unlike the training photos"))]
+    return flags
+
+
+def plain_faults(quality: Floats) -> list[list[Flag]]:
+    """Each photo's flags from `quality` [photos, measures] alone: faults that need no model to be seen."""
+    now = _measures(quality[:, None])
+    causes = {
+        "dark": now["highlights"] < 50,
+        "no_leaf": (now["leaf_share"] == 0) & (now["backdrop_spread"] < PLAIN_SPREAD),
+        "bright": now["shadows"] > 190,
+        "glare": now["glare"] > 0.05,
+        "blurred": now["sharpness"] < 0.1,
+    }
+    return _first_causes(causes, [""])
+
+
+def _first_causes(causes: Mapping[str, Mask], views: Sequence[str]) -> list[list[Flag]]:
+    """One fault brings on others (a dark photo also looks blurred), so only the first is named."""
+    found, kinds = np.stack(list(causes.values()), axis=-1), list(causes)
+    flags: list[list[Flag]] = [[] for _ in found]
+    for row, view in np.argwhere(found.any(axis=-1)):
+        kind = kinds[found[row, view].argmax()]
+        text = tr(_TEXTS[kind])
+        flags[row].append(Flag(kind, f"{views[view]}: {text}" if views[view] else text))
+    return flags
+
+
+def _measures(quality: Floats) -> dict[str, Floats]:
+    return {name: quality[..., index] for index, name in enumerate(QUALITY_NAMES)}
+
+
+def _usual_rows(quality: Floats) -> Mask:
+    """Spoilt photos among the training rows must not teach that such photos are normal."""
+    now = _measures(quality)
+    usual = np.ones(quality.shape[:2], bool)
+    for values, least in (
+        (now["brightness"], 0.5),
+        (now["highlights"] - now["shadows"], 0.45),
+        (now["sharpness"], 0.5),
+    ):
+        usual &= values >= least * np.median(values, axis=0)
+    rows = np.asarray(usual.all(axis=1))
+    return rows if rows.mean() >= 0.5 else np.ones_like(rows)
+
+
+def _ranges(quality: Floats, folds: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """The usual range of each view's measures, widened by the amounts that held-out folds overstepped."""
+
+    def span(rows: Floats) -> Floats:
+        return np.asarray(np.percentile(rows, [2, 98], axis=0), np.float32)
+
+    under = over = np.zeros(quality.shape[1:], np.float32)
+    for fold in np.unique(folds) if folds.any() else ():
+        gap = span(quality[folds == fold]) - span(quality[folds != fold])
+        under, over = np.maximum(under, -gap[0]), np.maximum(over, gap[1])
+    low, high = span(quality)
+    return np.maximum(low - under, quality.min(axis=0)), np.minimum(high + over, quality.max(axis=0))
+
+
+def _colours(quality: Floats, part: str) -> Floats:
+    """[views, rows, 3]"""
+    start, weights, _ = _COLOURS[part]
+    return np.asarray(quality[..., start : start + 3].swapaxes(0, 1) * weights, np.float32)
+
+
+def _standardised(arrays: Arrays, embedding: Floats) -> Floats:
+    scores = (embedding - arrays["doubt_centre"]) / arrays["doubt_scale"]
+    return np.asarray(np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE), np.float32)
+
+
+def _distance_limit(points: Floats, folds: NDArray[np.intp], kept: NDArray[np.intp]) -> float:
+    """A little more than nearly all rows lie from the kept rows of other groups."""
+    distances = [
+        _distances(points[folds == fold], points[others])
+        for fold in np.unique(folds)
+        if len(others := kept[folds[kept] != fold])
+    ]
+    return 1.2 * float(np.percentile(np.concatenate(distances), 99)) + 1e-3 if distances else np.inf
+
+
+def _distances(points: Floats, reference: Floats) -> Floats:
+    """Each point's mean distance to its nearest reference points."""
+    count, norms = min(_NEIGHBOURS, len(reference)), (reference * reference).sum(axis=1)
+    distances = np.empty(len(points), np.float32)
+    for start in range(0, len(points), 2048):
+        block = points[start : start + 2048]
+        squares = (block * block).sum(axis=1)[:, None] + norms - 2 * block @ reference.T
+        nearest = np.partition(squares, count - 1, axis=1)[:, :count]
+        distances[start : start + 2048] = np.sqrt(np.maximum(nearest, 0)).mean(axis=1)
+    return distances
