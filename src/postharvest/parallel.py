@@ -1,9 +1,13 @@
 """Spread independent tasks over this machine's cores, or over a Dask cluster."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from postharvest.errors import InputError, needs_extra
 from postharvest.language import Language, current_language, speaking
@@ -13,6 +17,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _inside_task = ContextVar("inside_task", default=False)
+_dask_client: ContextVar[Any] = ContextVar("dask_client", default=None)
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def inside_task() -> bool:
@@ -20,13 +30,54 @@ def inside_task() -> bool:
     return _inside_task.get()
 
 
-def _run_task(function: Callable[[Item], Result], item: Item, language: Language) -> Result:
-    token = _inside_task.set(True)
+def on_cluster() -> bool:
+    return _dask_client.get() is not None
+
+
+@dataclass(frozen=True)
+class _Task(Generic[Item, Result]):
+    """A function with the caller's context, which other threads and processes do not inherit."""
+
+    function: Callable[[Item], Result]
+    language: Language
+
+    def run(self, item: Item) -> Result:
+        token = _inside_task.set(True)
+        try:
+            with speaking(self.language):
+                return self.function(item)
+        finally:
+            _inside_task.reset(token)
+
+
+def _in_order(submit: Callable[[Item], Any], items: Sequence[Item], ahead: int) -> Iterator[Any]:
+    """Keep only a few tasks in flight, so that memory stays flat and Ctrl-C answers soon."""
+    waiting: deque[Any] = deque()
     try:
-        with speaking(language):
-            return function(item)
+        for item in items:
+            waiting.append(submit(item))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
     finally:
-        _inside_task.reset(token)
+        for future in waiting:
+            future.cancel()
+
+
+def _results(task: _Task[Item, Result], items: Sequence[Item], processes: bool) -> Iterator[Result]:
+    if (client := _dask_client.get()) is not None:
+        # Sent once, and as a task: the scheduler can make it again when a worker dies, unlike scattered data.
+        shared = client.submit(lambda: task, pure=False)
+        ahead = 4 * max(sum(client.nthreads().values()), 2)
+        yield from _in_order(lambda item: client.submit(_Task.run, shared, item, pure=False), items, ahead)
+    elif processes:
+        from joblib import Parallel, delayed
+
+        yield from Parallel(n_jobs=-1, return_as="generator")(delayed(task.run)(item) for item in items)
+    else:
+        with ThreadPoolExecutor(cores()) as pool:
+            yield from _in_order(lambda item: pool.submit(task.run, item), items, 4 * cores())
 
 
 def spread(
@@ -35,16 +86,11 @@ def spread(
     """Yield `function(item)` for each item, in order.
 
     Threads suit work that releases the GIL; ask for `processes` otherwise. The function and its items must
-    pickle, since under `cluster` they run on other machines. Finished results wait in memory until taken.
+    pickle, since under `cluster` they run on other machines.
     """
     if len(items) <= 1 or inside_task():
-        yield from map(function, items)
-        return
-    from joblib import Parallel, delayed
-
-    pool = Parallel(n_jobs=-1, prefer="processes" if processes else "threads", return_as="generator")
-    tasks = (delayed(_run_task)(function, item, current_language()) for item in items)
-    yield from track(pool(tasks), label, len(items))
+        return map(function, items)
+    return track(_results(_Task(function, current_language()), items, processes), label, len(items))
 
 
 @contextmanager
@@ -55,13 +101,15 @@ def cluster(address: str | None) -> Iterator[None]:
         return
     with needs_extra("cluster"):
         from distributed import Client
-    from joblib import parallel_config
-
     try:
-        client = Client(address, timeout=10)
+        client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, or omit --scheduler."
         ) from error
-    with client, parallel_config(backend="dask"):
-        yield
+    token = _dask_client.set(client)
+    try:
+        with client:
+            yield
+    finally:
+        _dask_client.reset(token)

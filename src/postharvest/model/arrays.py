@@ -1,0 +1,7 @@
+"""The array type that passes between the layers."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]

@@ -1,0 +1,104 @@
+"""Metrics, and their uncertainty by resampling whole groups."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from postharvest.model.arrays import Array
+
+_RESAMPLES = 2000
+
+
+def _ratio(top: float, bottom: float) -> float:
+    return float(top / bottom) if bottom else float("nan")
+
+
+def number_metrics(measured: Array, predicted: Array) -> dict[str, float]:
+    """MAPE is a percentage, and leaves out rows measured as zero, where it has no value."""
+    errors = predicted - measured
+    mse = float(np.mean(errors**2))
+    nonzero = measured != 0
+    return {
+        "mae": float(np.mean(np.abs(errors))),
+        "rmse": mse**0.5,
+        "mse": mse,
+        "mape": 100 * _ratio(np.abs(errors[nonzero] / measured[nonzero]).sum(), nonzero.sum()),
+        "r2": 1 - _ratio(mse, np.var(measured)),
+        "evs": 1 - _ratio(np.var(errors), np.var(measured)),
+    }
+
+
+def confusion_matrix(measured: Array, predicted: Array, classes: int) -> Array:
+    """Counts, with a row per measured class and a column per predicted one."""
+    cells = measured.astype(np.int64) * classes + predicted.astype(np.int64)
+    return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
+
+
+def class_metrics(measured: Array, predicted: Array, ordered: bool = False) -> dict[str, float]:
+    """Precision, recall, specificity and F1 are means over the classes that occur."""
+    matrix = confusion_matrix(measured, predicted, int(max(measured.max(), predicted.max())) + 1)
+    occurs = matrix.sum(axis=0) + matrix.sum(axis=1) > 0
+    hits, called, actual = np.diag(matrix)[occurs], matrix.sum(axis=0)[occurs], matrix.sum(axis=1)[occurs]
+    metrics = {
+        "accuracy": float(np.mean(measured == predicted)),
+        "precision": float(np.mean(hits / np.maximum(called, 1))),
+        "recall": float(np.mean(hits / np.maximum(actual, 1))),
+        "specificity": float(np.mean(1 - (called - hits) / np.maximum(len(measured) - actual, 1))),
+        "f1": float(np.mean(2 * hits / (called + actual))),
+    }
+    if ordered:
+        metrics["within_one"] = float(np.mean(np.abs(measured - predicted) <= 1))
+    return metrics
+
+
+def calibration_error(correct: Array, confidence: Array, bins: int = 10) -> float:
+    """Expected calibration error: the mean gap between confidence and accuracy, over equal-width bins."""
+    index = np.minimum((confidence * bins).astype(np.int64), bins - 1)
+    return float(np.abs(np.bincount(index, correct - confidence)).sum() / len(correct))
+
+
+class Estimate(NamedTuple):
+    """A figure with its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def group_bootstrap(values: Array, groups: Array) -> Estimate:
+    """The mean of per-row values. One group alone says nothing of the next, so its interval is NaN."""
+    _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    sums = np.bincount(index, values.astype(np.float64))
+    mean = float(sums.sum() / sizes.sum())
+    if len(sizes) < 2:
+        return Estimate(mean, float("nan"), float("nan"))
+    random = np.random.default_rng(0)
+    draws = (random.integers(len(sizes), size=len(sizes)) for _ in range(_RESAMPLES))
+    low, high = np.percentile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [2.5, 97.5])
+    # Resampling understates the spread of few groups: widen by about Student's t over z, and the n-1 rule.
+    free = len(sizes) - 1
+    widening = (1 + 1.21 / free + 2.2 / free**2) * (len(sizes) / free) ** 0.5
+    return Estimate(mean, float(mean + widening * (low - mean)), float(mean + widening * (high - mean)))
+
+
+PAPER_METRICS = ("r2", "evs", "mse", "mae", "mape")
+
+
+def entropy_weight_scores(folds: Mapping[str, list[dict[str, float]]]) -> dict[str, float]:
+    """Score each candidate from 0 to 1 on its folds' `number_metrics`, as the stacking paper does.
+
+    The 15 indicators are the mean, deviation and coefficient of variation of five metrics. Each is scaled
+    so that the best candidate has 1, and weighs more the less evenly it is shared among the candidates.
+    """
+    values = np.array([[[fold[name] for name in PAPER_METRICS] for fold in runs] for runs in folds.values()])
+    mean, deviation = values.mean(axis=1), values.std(axis=1)
+    variation = deviation / np.maximum(np.abs(mean), 1e-12)
+    indicators = np.hstack([mean[:, :2], -mean[:, 2:], -deviation, -variation])
+    indicators = indicators[:, np.ptp(indicators, axis=0) > 0]  # also drops those with a NaN
+    if not indicators.size:
+        return dict.fromkeys(folds, 1.0)
+    scaled = (indicators - indicators.min(axis=0)) / np.ptp(indicators, axis=0)
+    shares = scaled / scaled.sum(axis=0)
+    entropy = -(shares * np.log(np.maximum(shares, 1e-300))).sum(axis=0) / np.log(len(folds))
+    return dict(zip(folds, (scaled @ (1 - entropy) / (1 - entropy).sum()).tolist(), strict=True))
