@@ -22,10 +22,11 @@ QUALITY_NAMES = (
     "leaf_b",
 )
 QUALITY_SIDE = 224
-PLAIN_SPREAD = 10.0
+PLAIN_SPREAD = 5.0
 
 _THUMBNAIL_SIDE = 32
 _RIM = np.pad(np.zeros((_THUMBNAIL_SIDE - 4,) * 2, bool), 2, constant_values=True)
+_FAINT_EDGES = 120  # a photo with no more edge strength than this has nothing in focus
 _DISTINCT = 18.0  # L*a*b* distance from the backdrop at which a pixel stands out
 
 
@@ -66,10 +67,10 @@ def _sharpness(grey: Pixels) -> float:
     softened = cv2.blur(grey, (3, 3))
     losses = []
     for sharp, soft in ((grey, softened), (cv2.transpose(grey), cv2.transpose(softened))):
-        # Steps of a few levels are noise or JPEG blocks, which a blurred photo has too.
+        # Steps of one level are noise or JPEG blocks, which a blurred photo has too.
         before, after = (
-            cv2.norm(cv2.subtract(cv2.absdiff(image[1:], image[:-1]), 2), cv2.NORM_L2)
+            cv2.norm(cv2.subtract(cv2.absdiff(image[1:], image[:-1]), 1), cv2.NORM_L2)
             for image in (sharp, soft)
         )
-        losses.append(1 - after / before if before else 0.0)
+        losses.append((before - after) / (before + _FAINT_EDGES))
     return max(0.0, min(losses))

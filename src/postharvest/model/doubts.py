@@ -5,7 +5,6 @@ few cures cannot show all the ways in which the next one's light will differ.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,9 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from postharvest.features.colour import Floats, Mask
 from postharvest.features.quality import PLAIN_SPREAD, QUALITY_NAMES
 from postharvest.language import phrase, tr
+from postharvest.model.arrays import Array
 from postharvest.model.flags import Flag
 
-Arrays = Mapping[str, NDArray[Any]]
+Arrays = Mapping[str, Array]
 
 _TEXTS = {
     "no_leaf": phrase("no leaf found"),
@@ -31,14 +31,16 @@ _COLOURS = {
     "backdrop": (QUALITY_NAMES.index("backdrop_l"), np.array([0.25, 1, 1], np.float32), 8.0),
     "leaf": (QUALITY_NAMES.index("leaf_l"), np.array([0.5, 1, 1], np.float32), 10.0),
 }
+_MOST_SPOILT = 0.2  # share of the training rows; any more, and that is how these photos look
 _FOLDS = 5
 _REFERENCE_ROWS = 800
 _NEIGHBOURS = 3
 _LARGEST_SCORE = 8.0  # in deviations; keeps one nearly constant feature from deciding a distance
 
 
-def fit_doubts(quality: Floats, embedding: Floats | None, groups: ArrayLike) -> dict[str, NDArray[Any]]:
+def fit_doubts(quality: Floats, embedding: Floats | None, groups: ArrayLike) -> dict[str, Array]:
     """Learn the limits from `quality` [rows, views, measures] and `embedding` [rows, any]."""
+    quality = _with_veil(quality)
     usual = _usual_rows(quality)
     quality = quality[usual]
     codes = np.unique(np.asarray(groups)[usual], return_inverse=True)[1]
@@ -67,39 +69,7 @@ def find_doubts(
     arrays: Arrays, quality: Floats, embedding: Floats | None, views: list[str]
 ) -> list[list[Flag]]:
     """Each row's flags: the likeliest cause for each view, or else one for a row far from the training rows."""
-    now, low, high, typical = (
-        _measures(values)
-        for values in (quality, *(arrays[f"doubt_{key}"] for key in ("low", "high", "typical")))
-    )
-    on_backdrop = (typical["backdrop_spread"] < PLAIN_SPREAD) & (typical["leaf_share"] > 0.01)
-    smallest = np.maximum(0.2 * low["leaf_share"], 0.02 * typical["leaf_share"])
-    lost = (now["leaf_share"] < smallest) | ((now["leaf_share"] == 1) & (high["leaf_share"] < 1))
-    brightest = np.minimum(1.25 * high["brightness"], 0.4 * high["brightness"] + 0.6 * 255)
-    milky = now["shadows"] > high["shadows"] + 15
-    contrast = now["highlights"] - now["shadows"]
-    usual_contrast = np.maximum(
-        low["highlights"] - high["shadows"], 0.5 * (typical["highlights"] - typical["shadows"])
-    )
-    far = [
-        np.stack(
-            [
-                _distances(*pair)
-                for pair in zip(_colours(quality, part), arrays[f"doubt_{part}"], strict=True)
-            ],
-            1,
-        )
-        > arrays[f"doubt_{part}_limit"]
-        for part in _COLOURS
-    ]
-    causes = {
-        "dark": now["brightness"] < np.maximum(0.78 * low["brightness"], 0.3 * typical["brightness"]),
-        "no_leaf": on_backdrop & lost,
-        "fogged": milky & (contrast < 0.8 * usual_contrast) & (now["highlights"] < 250),
-        "bright": ((now["brightness"] > brightest) & (now["leaf_l"] > typical["leaf_l"]))
-        | (now["glare"] > high["glare"] + 0.15),
-        "blurred": now["sharpness"] < np.maximum(0.8 * low["sharpness"], 0.4 * typical["sharpness"]),
-        "unfamiliar": far[0] | far[1],
-    }
+    causes = _broken_limits(arrays, quality) | {"unfamiliar": _odd_colours(arrays, quality)}
     flags = _first_causes(causes, views)
     if embedding is not None and "doubt_embedding" in arrays:
         distances = _distances(_standardised(arrays, embedding), arrays["doubt_embedding"].astype(np.float32))
@@ -113,12 +83,43 @@ def plain_faults(quality: Floats) -> list[list[Flag]]:
     now = _measures(quality[:, None])
     causes = {
         "dark": now["highlights"] < 50,
-        "no_leaf": (now["leaf_share"] == 0) & (now["backdrop_spread"] < PLAIN_SPREAD),
+        "no_leaf": now["leaf_share"] == 0,
         "bright": now["shadows"] > 190,
         "glare": now["glare"] > 0.05,
-        "blurred": now["sharpness"] < 0.1,
+        "blurred": now["sharpness"] < 0.11,
     }
     return _first_causes(causes, [""])
+
+
+def _broken_limits(arrays: Arrays, quality: Floats) -> dict[str, Mask]:
+    now = _measures(_with_veil(quality))
+    low, high, typical = (_measures(arrays[f"doubt_{key}"]) for key in ("low", "high", "typical"))
+    on_backdrop = typical["backdrop_spread"] < PLAIN_SPREAD
+    share, least = now["leaf_share"], low["leaf_share"]
+    lost = (on_backdrop & (share < 0.2 * least)) | ((share == 0) & (least > 0.02))
+    lost |= (share == 1) & (high["leaf_share"] < 0.9)  # the mask found no backdrop to tell a leaf from
+    fogged = (now["veil"] > high["veil"] + 0.1) & (now["highlights"] <= np.clip(high["highlights"], 230, 250))
+    burnt_backdrop = (now["backdrop_l"] > 99.8) & (typical["backdrop_l"] < 94) & (high["backdrop_l"] < 99)
+    return {
+        "dark": now["brightness"] < 0.78 * low["brightness"],
+        "fogged": fogged
+        & ~(lost & (now["sharpness"] < 0.5 * low["sharpness"])),  # a bare backdrop is pale too
+        "no_leaf": lost,
+        "bright": burnt_backdrop
+        | (now["brightness"] > 1.2 * high["brightness"])
+        | (now["glare"] > high["glare"] + 0.15),
+        "blurred": now["sharpness"] < 0.75 * low["sharpness"],
+    }
+
+
+def _odd_colours(arrays: Arrays, quality: Floats) -> Mask:
+    odd = np.zeros(quality.shape[:2], bool)
+    for part in _COLOURS:
+        for view, colours in enumerate(_colours(quality, part)):
+            odd[:, view] |= (
+                _distances(colours, arrays[f"doubt_{part}"][view]) > arrays[f"doubt_{part}_limit"][view]
+            )
+    return odd
 
 
 def _first_causes(causes: Mapping[str, Mask], views: Sequence[str]) -> list[list[Flag]]:
@@ -133,21 +134,29 @@ def _first_causes(causes: Mapping[str, Mask], views: Sequence[str]) -> list[list
 
 
 def _measures(quality: Floats) -> dict[str, Floats]:
-    return {name: quality[..., index] for index, name in enumerate(QUALITY_NAMES)}
+    return dict(zip((*QUALITY_NAMES, "veil"), np.moveaxis(quality, -1, 0), strict=False))
+
+
+def _with_veil(quality: Floats) -> Floats:
+    """Add how near the darkest parts are to the brightest. Fog raises this; exposure leaves it alone."""
+    now = _measures(quality)
+    return np.concatenate([quality, (now["shadows"] / (now["highlights"] + 1))[..., None]], axis=-1)
 
 
 def _usual_rows(quality: Floats) -> Mask:
     """Spoilt photos among the training rows must not teach that such photos are normal."""
     now = _measures(quality)
-    usual = np.ones(quality.shape[:2], bool)
-    for values, least in (
-        (now["brightness"], 0.5),
-        (now["highlights"] - now["shadows"], 0.45),
-        (now["sharpness"], 0.5),
+    usual = np.ones(len(quality), bool)
+    for spoilt in (
+        now["brightness"] < 0.5 * np.median(now["brightness"], axis=0),
+        now["sharpness"] < 0.55 * np.median(now["sharpness"], axis=0),
+        now["veil"] > np.percentile(now["veil"], 80, axis=0) + 0.12,
+        now["leaf_share"] == 0,
     ):
-        usual &= values >= least * np.median(values, axis=0)
-    rows = np.asarray(usual.all(axis=1))
-    return rows if rows.mean() >= 0.5 else np.ones_like(rows)
+        rows = spoilt.any(axis=1)
+        if rows.mean() < _MOST_SPOILT:
+            usual &= ~rows
+    return usual
 
 
 def _ranges(quality: Floats, folds: NDArray[np.intp]) -> tuple[Floats, Floats]:

@@ -54,7 +54,7 @@ def _sample_batch(seed: int, batch: int, leaves: int) -> list[_Sample]:
     ends = np.cumsum([0, *(rng.uniform(*days) for days in PERIOD_DAYS)])
     wetness, colour_lead = rng.normal(0, 1.2), rng.normal(0, 0.1)
     lamp = rng.normal(1, 0.025) * rng.normal(1, 0.012, 3)
-    samples = []
+    cure, samples = f"S{seed}B{batch:02d}", []
     for index, day in enumerate(np.rint(np.linspace(0, ends[-1], leaves))):
         position = list(POSITIONS)[index % len(POSITIONS)]
         pace, size, dry_matter = POSITIONS[position]
@@ -63,9 +63,9 @@ def _sample_batch(seed: int, batch: int, leaves: int) -> list[_Sample]:
         size *= rng.uniform(0.92, 1.05)
         tare, solids = round(rng.uniform(11, 14), 2), dry_matter * size**2 * rng.lognormal(0, 0.08)
         dry, fresh = round(tare + solids, 2), round(tare + solids / (1 - moisture / 100), 2)
-        name = f"photos/B{batch:02d}_{index + 1:03d}"
+        name = f"photos/{cure}_{index + 1:03d}"
         row = {
-            "batch": f"B{batch:02d}",
+            "batch": cure,
             "day": int(day),
             "period": PERIODS[int(np.clip(progress + rng.normal(0, 0.12), 0, 4))],  # as judged by eye
             "position": position,
