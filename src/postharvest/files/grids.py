@@ -1,0 +1,88 @@
+"""A sheet's raw rows, the limits on their size, and the reader for delimited text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from postharvest.errors import InputError
+
+MAX_BYTES = 200_000_000
+MAX_UNPACKED_BYTES = 400_000_000
+MAX_ROWS = 1_000_000
+MAX_CELLS = 10_000_000
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_SEPARATORS = ["\t", ";", ",", "，", "|"]
+
+
+@dataclass
+class Grid:
+    """Rows as the file holds them, titles and all. An empty cell is ""."""
+
+    name: str
+    rows: list[list[Any]]
+    separator: str | None = None
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{name} spans at least {rows:,} rows by {columns:,} columns; the limits are {MAX_ROWS:,} rows and "
+            f"{MAX_CELLS:,} cells. Delete any stray cells far from the table, or split the sheet."
+        )
+
+
+def _separator(text: str) -> str:
+    """The separator that splits the most lines, and splits them most evenly."""
+    lines = [line[:20_000] for line in islice(io.StringIO(text[:500_000], newline=""), 200) if line.strip()]
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return widths.total(), max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=fit)
+    return best if 2 * fit(best)[0] >= min(len(lines), 20) or fit(",")[0] < fit(best)[0] > 1 else ","
+
+
+def read_text_grid(name: str, data: bytes) -> Grid:
+    decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    text = str(decoded or "").lstrip("\ufeff")
+    if decoded is None or len(re.findall(r"[\x00-\x08\x0e-\x19]", text[:2000])) > 5:
+        raise InputError(f"{name} is not a sheet that can be read. Save it as .xlsx, or as CSV in UTF-8.")
+    if re.match(r"\s*(<[?!a-zA-Z][^\n]*>|[\[{]\s*[{\"\[])", text[:500]):
+        raise InputError(f"{name} holds a web page, XML or JSON, not a table. Save it as .xlsx or CSV.")
+    stated = re.match(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])', text)
+    text = text[stated.end() :] if stated else text
+    separator = stated[1] if stated else _separator(text)
+    height = max(text.count("\n"), text.count("\r"), 1)
+    check_size(name, height, text.count(separator) // height + 1)
+    lines = re.findall(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", text)
+    return Grid(name, _split(name, lines, separator), separator)
+
+
+def _split(name: str, lines: list[str], separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    # A column's few distinct values are stored once each.
+    known: dict[str, str] = {}
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    done = 0
+    try:
+        for row in reader:
+            if reader.line_num > done + 1:
+                # A cell may span lines, but a stray quote mark would swallow the rows below it.
+                next(csv.reader(lines[done : reader.line_num], reader.dialect, strict=True))
+            done = reader.line_num
+            rows.append(list(map(known.setdefault, row, row)))
+    except csv.Error as error:
+        raise InputError(
+            f'{name} row {len(rows) + 1} has a quote mark (") that is never closed, or a cell of over '
+            f"{csv.field_size_limit():,} characters. Correct that cell."
+        ) from error
+    return rows

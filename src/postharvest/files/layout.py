@@ -1,0 +1,201 @@
+"""Find the table in a grid: its header, and its rows without titles, units, totals and notes."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from xlsxwriter.utility import xl_col_to_name
+
+from postharvest.errors import InputError
+from postharvest.files.cells import TypedNumber, as_typed, quoted, tidy
+from postharvest.files.grids import Grid, check_size
+from postharvest.files.numbers import UNITS
+from postharvest.progress import log
+
+Row = list[Any]
+
+FILE_NAME = re.compile(r".\.(jpe?g|png|tiff?|bmp|webp|hei[cf]|hdr|mat|np[yz]|raw|bil)$", re.IGNORECASE)
+_FIGURE = re.compile(r"[+-]?[\d.,]*\d[\d.,:/ Tt%年月日eE+-]*")
+_UNIT = re.compile(rf"[(\[].*[)\]]|{UNITS}|units?|单位|-|/", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"((grand |sub-?)?totals?|sum|mean|average|avg|sd|std|stdev|median|min|max|count|"
+    r"合计|总计|小计|平均值?|均值|标准差|最大值|最小值)( ?\(.*\))?:?",
+    re.IGNORECASE,
+)
+_NOTE = re.compile(r"#\s|```|(notes?|source|注|备注|说明|记录人|制表人?|审核人?) ?:", re.IGNORECASE)
+_HEADER_WITHIN = 50
+
+
+@dataclass
+class Layout:
+    header: list[str]
+    columns: list[NDArray[np.object_]]
+    row_numbers: NDArray[np.int64]
+
+
+def _filled(row: Row) -> dict[int, str]:
+    return {index: text for index, cell in enumerate(row) if (text := tidy(cell))}
+
+
+def _holds_values(cells: dict[int, str]) -> bool:
+    return any(_FIGURE.fullmatch(text) or FILE_NAME.search(text) for text in cells.values())
+
+
+def _find_header(grid: Grid, used: list[int]) -> tuple[dict[int, str], int]:
+    """The column names, and the position in `used` of the first row of data."""
+    top = [_filled(grid.rows[index]) for index in used[: 4 * _HEADER_WITHIN]]
+    counts = Counter(column for cells in top for column in cells)
+    usual = {column for column, count in counts.items() if 3 * count > len(top)} or set(counts)
+    named = [len({text for column, text in cells.items() if column in usual}) for cells in top]
+    wide = [
+        at
+        for at, cells in enumerate(top[:_HEADER_WITHIN])
+        if 2 * len(usual & set(cells)) >= len(usual)
+        and (len(cells) > 1 or len(counts) == 1)
+        and not (len(cells) == 1 and _NOTE.match(next(iter(cells.values()))))
+    ] or [0]
+    wordy = [at for at in wide if not _holds_values(top[at])]
+    # A header may hold numbers, such as wavelengths; the rows of words further down are then data.
+    full = max(wide, key=lambda at: named[at])
+    if not wordy or (wordy[0] > full and not _follows_gap(used, wordy[0]) and wordy[0] - full > 3):
+        return _numbered_header(grid, top[full], used[full]), full + 1
+    start = next((at for at in wordy if named[at] >= named[full] - 1 and at <= full + 3), wordy[0])
+    data = next((at for at in wide if at > start and at not in wordy), None)
+    above_data = [at for at in wordy if at < data] if data else wordy[:3]
+    at = max(above_data, key=lambda at: (named[at], bool(data) and _follows_gap(used, at)))
+    if any(FILE_NAME.search(text) for cells in top[:at] if len(cells) > 2 for text in cells.values()):
+        return _numbered_header(grid, top[full], used[full]), full + 1
+    header = top[at]
+    if at and len(top[at - 1]) > 1 and not _follows_gap(used, at) and not _holds_values(top[at - 1]):
+        header = {column: text for column, text in top[at - 1].items() if column in usual} | header
+    below = top[at + 1] if at + 1 < len(top) else {}
+    if below and data and not _holds_values(below):
+        if _names_units(below):
+            return header, at + 2
+        if len(below) > 1 and (usual & set(below)) - set(header):
+            return header | below, at + 2
+    return header, at + 1
+
+
+def _names_units(cells: dict[int, str]) -> bool:
+    units = [text for text in cells.values() if _UNIT.fullmatch(text) and text not in "-/"]
+    return bool(units) and all(_UNIT.fullmatch(text) for text in cells.values())
+
+
+def _follows_gap(used: list[int], at: int) -> bool:
+    return at > 0 and used[at] > used[at - 1] + 1
+
+
+def _numbered_header(grid: Grid, cells: dict[int, str], index: int) -> dict[int, str]:
+    texts = cells.values()
+    if any(FILE_NAME.search(text) for text in texts) or all(_FIGURE.fullmatch(text) for text in texts):
+        raise InputError(
+            f"{grid.name} has no row of column names: row {index + 1} already holds data "
+            f"({quoted(next(iter(texts)))}). Add a row above it that names each column."
+        )
+    return cells
+
+
+def _without_footer(grid: Grid, body: list[int], width: int) -> list[int]:
+    """Leave out totals and notes below the table, unless their first word is also a label in it."""
+    end = len(body)
+    while end > 1 and len(body) - end < 20:
+        cells = _filled(grid.rows[body[end - 1]])
+        column, first = next(iter(cells.items()), (0, ""))
+        if any(FILE_NAME.search(text) for text in cells.values()):
+            break
+        lone = len(cells) == 1 and width > 2 and not _FIGURE.fullmatch(first)
+        if _SUMMARY.fullmatch(first):
+            word = grid.rows[body[end - 1]][column]
+            if any(grid.rows[index][column : column + 1] == [word] for index in body[: end - 1]):
+                break
+        elif not (_NOTE.match(first) or (lone and (_follows_gap(body, end - 1) or first.count(" ") > 2))):
+            break
+        end -= 1
+    for index in body[end:]:
+        first = next(iter(_filled(grid.rows[index]).values()), "")
+        log.warning(
+            "%s row %d (%s) is a total or a note, and is left out.", grid.name, index + 1, quoted(first)
+        )
+    return body[:end]
+
+
+def _is_aside(row: Row, header_row: Row) -> bool:
+    """A comment, a subtotal, or the header again where two files were joined."""
+    first = row[0]
+    if not isinstance(first, str):
+        return False
+    if first.startswith("# "):
+        return not any(row[1:])
+    return first.lower() in ("小计", "subtotal") or (
+        row[1:] == header_row[1:] and tidy(first) == tidy(header_row[0])
+    )
+
+
+def find_table(grid: Grid) -> Layout:
+    rows = grid.rows
+    used = [index for index, row in enumerate(rows) if any(cell != "" and str(cell).strip() for cell in row)]
+    if not used:
+        raise InputError(f"{grid.name} is empty. It needs a row of column names, then a row for each sample.")
+    header, first = _find_header(grid, used)
+    header_row = rows[used[first - 1]]
+    body = [index for index in used[first:] if not _is_aside(rows[index], header_row)]
+    body = _without_footer(grid, body, len(header))
+    if not body:
+        raise InputError(f"{grid.name} has column names but no rows. Add a row for each sample.")
+    if grid.separator:
+        _refuse_overlong(grid, body, max(len(header_row), max(header, default=0) + 1))
+    check_size(grid.name, len(body), max(len(rows[index]) for index in body))
+    names, columns = [], []
+    cells_by_column = zip_longest(*(rows[index] for index in body), fillvalue="")
+    for position, (_, cells) in enumerate(zip_longest(range(max(header, default=0) + 1), cells_by_column)):
+        cells = cells or ("",) * len(body)
+        if position in header or any(tidy(cell) for cell in set(cells)):
+            typed = as_typed(header_row[position]).strip() if position < len(header_row) else ""
+            name = header.get(position, f"column {xl_col_to_name(position)}")
+            names.append(typed if tidy(typed) == name else name)
+            columns.append(np.array(cells, dtype=object))
+    return Layout(names, columns, np.array(body, dtype=np.int64) + 1)
+
+
+def _refuse_overlong(grid: Grid, body: list[int], width: int) -> None:
+    """An unquoted separator in a cell moves every later cell of its row under the wrong name."""
+    usual = Counter(len(grid.rows[index]) for index in body).most_common(1)[0][0]
+    for index in body:
+        row = grid.rows[index]
+        if len(row) > width and (len(row) > usual or any(cell.strip() for cell in row[width:])):
+            raise InputError(
+                f"{grid.name} row {index + 1} has {len(row)} cells, but there are {width} column names. Put "
+                f"quote marks around any cell that holds {grid.separator!r} (such as a decimal comma), "
+                "or name the extra column."
+            )
+
+
+_WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
+_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]\d\d)?", re.ASCII)
+
+
+def typed_column(cells: NDArray[np.object_], from_text: bool) -> "pd.Series[Any]":
+    """The cells as a column: numbers where that loses nothing of how they were typed, else as they are."""
+    kinds = set(map(type, cells))
+    blank = cells == ""
+    filled = cells[~blank]
+    if kinds == {str}:
+        distinct = set(filled)
+        if not from_text or not distinct or not all(map(_DECIMAL.fullmatch, distinct)):
+            return pd.Series(np.where(blank, None, cells), dtype="str")
+        if not all(_WHOLE.fullmatch(text) for text in distinct):
+            plain = all(repr(float(text)) == text for text in distinct)
+            number = {text: float(text) if plain else TypedNumber(text) for text in distinct} | {"": np.nan}
+            return pd.Series([number[text] for text in cells], dtype=float if plain else object)
+    elif not set(map(type, filled)) <= {int, float}:
+        return pd.Series(np.where(blank, None, cells), dtype=object)
+    values = pd.Series(np.where(blank, np.nan, cells).astype(float))
+    if (values.dropna() % 1 == 0).all() and values.abs().max() < 2**53:
+        return values.astype("Int64" if blank.any() else "int64")
+    return values
