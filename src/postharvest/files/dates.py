@@ -194,3 +194,7 @@ def time_in_name(name: str) -> tuple[datetime, bool] | None:
         if moment := _from_parts([*date, None, None, None]):
             return moment, False
     return None
+
+
+def without_time(name: str) -> str:
+    return _IN_NAME.sub("", name)
