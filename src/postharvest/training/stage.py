@@ -1,0 +1,90 @@
+"""Train a stage model: a class from one or two photos, its calibration and its tracker."""
+
+from functools import partial
+
+import numpy as np
+
+from postharvest.files.sheets import Sheet
+from postharvest.jobs.stage import Readings, StageSettings, Timelines, chances, usable
+from postharvest.jobs.trained import with_results
+from postharvest.language import tr
+from postharvest.model.arrays import Array
+from postharvest.model.tracker import Tracker
+from postharvest.training.calibration import fit_temperature
+from postharvest.training.options.stage import Options
+from postharvest.training.photo_model import PhotoFit, fit_photo_model
+from postharvest.training.splits import group_folds
+from postharvest.training.stage_classes import read_classes, require_groups
+from postharvest.training.tracking import fit_tracker, share_in_order, untimed_tracker
+from postharvest.training.trained import TrainedModel, one_target, training_groups
+
+_LEAST_SHARE_IN_ORDER = 0.9
+
+
+def _calibrate(fit: PhotoFit) -> tuple[float, Array]:
+    """The temperature, and each row's chances under one that was fitted without the row's group."""
+    logits, samples = fit.held_out, fit.samples
+    clear = np.isfinite(usable(logits, [fit.flags[row] for row in fit.rows])).all(axis=1)
+    held_out = np.full(logits.shape, np.nan)
+    for others, rows in group_folds(samples.groups):
+        others = others[clear[others]]
+        held_out[rows] = chances(logits[rows], fit_temperature(logits[others], samples.y[others]))
+    return fit_temperature(logits[clear], samples.y[clear]), fit.by_sheet_row(held_out)
+
+
+def _learn_tracker(
+    sheet: Sheet, readings: Readings, y: Array, when: Timelines | None, notes: list[str]
+) -> Tracker | None:
+    """Also gives the readings their tracked, held-out stages."""
+    untimed = untimed_tracker(y[np.isfinite(y)], len(readings.target.classes))
+    if when is None:
+        return untimed
+    if len(undated := np.flatnonzero(np.isfinite(y) & np.isnan(when.hours))):
+        text = tr("{count} rows have no time and were not tracked.", count=len(undated))
+        notes.append(f"{text} {sheet.where(undated[0])}")
+    lines = [rows[np.isfinite(y[rows])] for rows in when.lines]
+    if any(map(len, lines)) and share_in_order(y, lines) < _LEAST_SHARE_IN_ORDER:
+        first = next(rows[1:][np.diff(y[rows]) < 0][0] for rows in lines if (np.diff(y[rows]) < 0).any())
+        text = tr(
+            "The stage often goes backwards within a group, first at {row}, so this model does not track. "
+            "For tracking, a group must be one cure or one fruit, and the stages must be in order.",
+            row=sheet.where(first),
+        )
+        notes.append(text)
+        return None
+    learned = fit_tracker(usable(readings.frames, readings.flags), y, when.hours, when.lines)
+    if learned is None:
+        notes.append(tr("No group changes its stage over time, so this model does not track."))
+        return None
+    readings.adopt(learned[1], when)
+    return learned[0]
+
+
+def train(sheet: Sheet, options: Options) -> TrainedModel:
+    name = sheet.column(one_target(options) if options.target or not sheet.has("label") else "label")
+    target, y = read_classes(sheet, name, options.order)
+    labelled = np.flatnonzero(np.isfinite(y))
+    groups = np.full(len(sheet), "", dtype=object)
+    if len(labelled):
+        groups[labelled] = training_groups(sheet.take(labelled), options)
+    check = partial(require_groups, sheet, target, y, groups, options.group)
+    check(labelled)
+    when = Timelines.of(sheet, options.group, options.time) if options.group and options.time else None
+
+    module = options.method if options.method in ("blend", "tcsrnet") else "classifier"
+    fit = fit_photo_model("stage", sheet, options, target, y, module, check)
+    temperature, frames = _calibrate(fit)
+    readings = Readings(target, frames, fit.flags)
+    tracker = _learn_tracker(sheet, readings, y, when, fit.notes) if target.ordered else None
+    if when and not target.ordered and not options.order:
+        fit.notes.append(
+            tr("The classes have no order, so this model does not track. --order gives them one.")
+        )
+    settings = StageSettings(temperature=temperature, tracker=tracker)
+    fit.file.manifest.settings["stage"] = settings.model_dump(mode="json")
+
+    evaluation = readings.score(
+        y, groups, {key: fit.by_sheet_row(clock) for key, clock in fit.baselines.items()}
+    )
+    evaluation.notes[:0] = fit.notes
+    return TrainedModel(fit.file, evaluation, with_results(sheet, readings.table()), fit.sections)
