@@ -16,9 +16,10 @@ def print_scores(summary: Mapping[str, Any]) -> None:
 
 def print_recalibration(scores: Mapping[str, Any]) -> None:
     left_out = f"whole {scores['held_out_by']} groups" if scores["held_out_by"] else "one sample at a time"
-    print(
-        f"Recalibrated on {scores['date']} from {scores['rows']} samples ({scores['rows_left_out']} rows unusable).\n"
-        f"Mean error: {scores['mae_before']:.3g} before, {scores['mae_after']:.3g} after (leaving out {left_out}).\n"
-        f"90% interval: {scores['interval_width_before']:.3g} wide before, holding {scores['coverage_before']:.0%} "
-        f"of these samples; now {scores['interval_width_after']:.3g} wide."
+    template = (
+        "Recalibrated on {date} from {rows} samples ({rows_left_out} rows unusable).\n"
+        "Mean error: {mae_before:.3g} before, {mae_after:.3g} after (leaving out {left_out}).\n"
+        "90% interval: {interval_width_before:.3g} wide before, holding {coverage_before:.0%} of these "
+        "samples; now {interval_width_after:.3g} wide."
     )
+    print(template.format(left_out=left_out, **scores))

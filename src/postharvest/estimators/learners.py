@@ -50,15 +50,32 @@ _BOOSTING = {
 }
 CANDIDATES = {
     "LR": Candidate("single", {}),
-    "SVR": Candidate("single", {"C": Range(1.0, 0.1, 30), "gamma": Range(0.05, 0.003, 0.5), "epsilon": Range(0.1, 0.02, 0.3)}),
-    "MLP": Candidate("single", {"width": Range(64, 16, 128), "alpha": Range(0.1, 1e-3, 3), "learning_rate_init": Range(3e-3, 1e-3, 1e-2)}),
+    "SVR": Candidate(
+        "single",
+        {"C": Range(1.0, 0.1, 30), "gamma": Range(0.05, 0.003, 0.5), "epsilon": Range(0.1, 0.02, 0.3)},
+    ),
+    "MLP": Candidate(
+        "single",
+        {
+            "width": Range(64, 16, 128),
+            "alpha": Range(0.1, 1e-3, 3),
+            "learning_rate_init": Range(3e-3, 1e-3, 1e-2),
+        },
+    ),
     "RF": Candidate("bagging", _FOREST),
     "ET": Candidate("bagging", _FOREST),
     "GBDT": Candidate("boosting", _BOOSTING),
     "XGBoost": Candidate("boosting", _BOOSTING),
-    "AdaBoost": Candidate("boosting", {"learning_rate": Range(0.5, 0.05, 1.5), "n_estimators": Range(30, 15, 60), "max_depth": Range(5, 2, 8)}),
+    "AdaBoost": Candidate(
+        "boosting",
+        {
+            "learning_rate": Range(0.5, 0.05, 1.5),
+            "n_estimators": Range(30, 15, 60),
+            "max_depth": Range(5, 2, 8),
+        },
+    ),
     "LightGBM": Candidate("boosting", _BOOSTING | {"min_child_samples": Range(10, 2, 40)}),
-}  # fmt: skip
+}
 
 
 def make_learner(name: str, settings: Settings, seed: int) -> Any:

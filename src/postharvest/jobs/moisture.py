@@ -8,7 +8,6 @@ from postharvest.files.sheets import Sheet
 from postharvest.files.weights import moisture_from_weights
 from postharvest.jobs.options import PredictOptions
 from postharvest.jobs.photo_model import read_rows
-from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.clock import run_clock
 from postharvest.model.columns import groups_if_given
@@ -16,6 +15,7 @@ from postharvest.model.evaluation import Evaluation, Outcome
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import Flag, join_flags
 from postharvest.model.manifest import Manifest, Target
+from postharvest.model.row_counts import count_rows
 
 
 class MoistureSettings(BaseModel):
@@ -68,16 +68,6 @@ def evaluate(file: ModelFile, sheet: Sheet) -> Evaluation:
     outputs = read_rows(file, scored)
     groups = groups_if_given(scored, manifest.group)
     result = outcome(manifest.targets[0], measured[rows], outputs.output[:, 0], groups, baselines)
-    counts = {
-        "rows_without_target": len(sheet) - len(rows),
-        "rows_unreadable": int((~outputs.read).sum()),
-        "rows_flagged": sum(map(bool, outputs.flags)) - int((~outputs.read).sum()),
-    }
-    notes = [
-        tr("{count} rows have no measured value and were left out.", count=counts["rows_without_target"]),
-        tr("{count} rows could not be read and were left out.", count=counts["rows_unreadable"]),
-        tr("{count} flagged rows are scored with the rest.", count=counts["rows_flagged"]),
-    ]
-    return Evaluation(
-        [result], [note for note, count in zip(notes, counts.values(), strict=True) if count], counts
-    )
+    evaluation = Evaluation([result])
+    count_rows(evaluation, measured, outputs.flags)
+    return evaluation

@@ -60,7 +60,7 @@ def photo_paths(sheet: Sheet, views: Sequence[str]) -> list[tuple[Path | None, .
 def prepare_rows(
     rows: Sequence[Sequence[Source]], views: Sequence[str], prepare: Callable[[Path | bytes], PreparedPhoto]
 ) -> tuple[dict[str, Array], dict[int, UnreadableError]]:
-    """`features`, `quality` and `pixels` of the readable rows as [rows, views, ...], and the others' errors."""
+    """`features`, `quality` and `pixels` of the readable rows, as [rows, views, ...]; others' errors."""
     cells = [(source, view) for row in rows for source, view in zip(row, views, strict=True)]
     photos = list(spread(partial(_prepare_cell, prepare), cells, "Reading photos"))
     readable: list[list[PreparedPhoto]] = []

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from postharvest.errors import InputError
+from postharvest.files.cells import label_key
 from postharvest.files.sheets import Sheet
 from postharvest.language import tr
 from postharvest.model.arrays import Array
@@ -49,8 +50,8 @@ def _describe(sheet: Sheet, name: str, coded: bool) -> InputColumn:
 
 def class_indices(labels: Array, classes: Sequence[str]) -> Array:
     """Each label's position among the classes, in any letter case; -1 if it is none of them."""
-    position = {name.casefold(): index for index, name in enumerate(classes)}
-    return np.array([position.get(label.casefold(), -1) for label in labels], dtype=np.int64)
+    position = {label_key(name): index for index, name in enumerate(classes)}
+    return np.array([position.get(label_key(label), -1) for label in labels], dtype=np.int64)
 
 
 def encode_columns(sheet: Sheet, columns: Sequence[InputColumn]) -> tuple[Array, list[list[Flag]]]:

@@ -115,7 +115,7 @@ class Comparison:
     def scores(self) -> pd.DataFrame:
         """A row per setting and baseline, with folds pooled.
 
-        `loss` is the mean absolute error or the share wrong. `difference` is the loss minus the first setting's.
+        `loss` is the mean absolute error or the share wrong; `difference` is that minus the first setting's.
         """
         return pd.DataFrame(
             {"split": split, "target": target} | row

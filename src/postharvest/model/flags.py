@@ -10,7 +10,7 @@ UNREADABLE = "unreadable"
 
 class Flag(NamedTuple):
     kind: str
-    """For programs: unreadable, no_leaf, blurred, dark, bright, fogged, unfamiliar, new_category, missing..."""
+    """For programs: unreadable, no_leaf, blurred, dark, bright, unfamiliar, missing and so on."""
     text: str
     """For people, in the current language."""
 

@@ -94,7 +94,7 @@ def _methods_paragraph(
     folds = len({run.fold for run in comparison.runs} - {None})
     sentences = [
         tr(
-            "With postharvest {version} (seed {seed}), we trained these models on a sheet of {rows} rows: {names}.",
+            "With postharvest {version} (seed {seed}), we trained on a sheet of {rows} rows: {names}.",
             version=__version__,
             seed=seed,
             rows=rows,
@@ -121,7 +121,9 @@ def _methods_paragraph(
         sentences.append(tr("Each was trained on all rows and scored on a separate test sheet."))
     sentences.append(
         tr(
-            "Feature selection, tuning and calibration used training rows only. The 95% intervals of errors and of their paired differences come from 2,000 bootstrap resamples of whole groups, widened for few groups."
+            "Feature selection, tuning and calibration used training rows only. The 95% intervals of errors "
+            "and of their paired differences come from 2,000 bootstrap resamples of whole groups, "
+            "widened for few groups."
         )
     )
     return " ".join(sentences)

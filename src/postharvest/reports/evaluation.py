@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 METRIC_NAMES = {
     "mae": "MAE", "rmse": "RMSE", "mse": "MSE", "mape": "MAPE %", "r2": "R²", "evs": "EVS", "f1": "F1",
     "accuracy": phrase("Accuracy"), "precision": phrase("Precision"), "recall": phrase("Recall"),
-    "specificity": phrase("Specificity"), "within_one": phrase("Within one"), "ece": phrase("Calibration error"),
-    "coverage": phrase("Coverage"), "interval_width": phrase("Interval width"),
+    "specificity": phrase("Specificity"), "within_one": phrase("Within one"),
+    "ece": phrase("Calibration error"), "coverage": phrase("Coverage"),
+    "interval_width": phrase("Interval width"),
 }  # fmt: skip
 _MOST_GROUPS_SHOWN = 25
 
@@ -125,8 +126,8 @@ def _coverage(outcome: Outcome) -> list[Block]:
     frame = pd.DataFrame(table, columns=header)
     frame[header[2:5]] = frame[header[2:5]].clip(0, 1).round(3)
     caption = tr(
-        "The share of measured values inside the interval, with its 95% range. It should be near {level}. In a "
-        "training report the overall share is so by construction; `evaluate` on new groups is the real test.",
+        "The share of measured values inside the interval, with its 95% range. It should be near {level}. In "
+        "a training report the overall share is so by construction; new groups are the real test.",
         level=LEVEL,
     )
     return [Table(frame, caption)]

@@ -184,8 +184,8 @@ def shap_report(file: ModelFile, sheet: Sheet) -> Report:
     lines = [
         tr("The readings of {target} rest most on {features}.", target=target.name, features=strongest),
         tr(
-            "Each reading starts from {base:.4g}, the typical training sample's, and each feature's SHAP value moves "
-            "it up or down. This shows what the model uses, not what causes what.",
+            "Each reading starts from {base:.4g}, the typical training sample's, and each feature's SHAP "
+            "value moves it up or down. This shows what the model uses, not what causes what.",
             base=base,
         ),
     ]

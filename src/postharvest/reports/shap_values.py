@@ -1,7 +1,7 @@
 """SHAP values of a whole stack, from its model file alone.
 
-Shapley values are linear in the model, so under a linear meta-learner the base learners' values add. Trees get
-exact values from TreeSHAP; anything else gets them by sampling orders, which also sums to the prediction.
+Shapley values are linear in the model, so under a linear meta-learner the base learners' values add. Trees
+get exact values from TreeSHAP; the rest get them by sampling orders, which also sums to the prediction.
 """
 
 from collections.abc import Callable
@@ -49,13 +49,14 @@ def _trees(graph: bytes) -> list[dict[str, Array]] | None:
             for side in ("truenodeids", "falsenodeids")
         )
         limits = tree["values"].to_numpy(np.float32)
+        # TreeSHAP goes left on "at most"; XGBoost does on "less than".
+        limits = np.where(modes == b"BRANCH_LT", np.nextafter(limits, np.float32(-np.inf)), limits)
         trees.append({
             "children_left": left,
             "children_right": right,
             "children_default": left,
             "features": np.where(leaf, -2, tree["featureids"]),
-            # TreeSHAP goes left on "at most"; XGBoost does on "less than".
-            "thresholds": np.where(modes == b"BRANCH_LT", np.nextafter(limits, np.float32(-np.inf)), limits).astype(float),
+            "thresholds": limits.astype(float),
             "values": tree["weights"].fillna(0.0).to_numpy()[:, None].copy(),
             "node_sample_weight": np.ones(len(tree)),
         })  # fmt: skip
@@ -63,7 +64,7 @@ def _trees(graph: bytes) -> list[dict[str, Array]] | None:
 
 
 def _sampled_values(predict: Callable[[Array], Array], background: Array, rows: Array) -> Array:
-    """Walk from each background row to the explained row, one input at a time, in random orders and their reverses."""
+    """Walk from each background row to the explained one, input by input, in random orders and back."""
     starts = np.tile(background, (2 * _ORDER_PAIRS, 1))
     width = background.shape[1]
     turns = np.random.default_rng(0).permuted(np.tile(np.arange(width), (len(starts) // 2, 1)), axis=1)

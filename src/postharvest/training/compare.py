@@ -119,7 +119,7 @@ def _splits(
             yield fold, sheet.take(train), sheet.take(held_out)
     elif test is None:
         raise InputError(
-            f"{sheet.name} gives no folds to compare on ({count} groups; at least {FEWEST_GROUPS + 1} are needed). "
+            f"{sheet.name} has {count} groups, and folds to compare on need {FEWEST_GROUPS + 1}. "
             "Add groups, or give a --test sheet."
         )
     if test is not None:

@@ -10,7 +10,7 @@ Split = tuple[Array, Array]
 FEWEST_GROUPS = 3
 
 scored_outside: ContextVar[bool] = ContextVar("scored_outside", default=False)
-"""True within `compare`, which holds out groups itself: a method may skip work that only serves its report."""
+"""True within `compare`, which holds out groups itself: a method may skip work that serves only its score."""
 
 
 def group_folds(groups: Array, folds: int = 5, seed: int = 0, classes: Array | None = None) -> list[Split]:

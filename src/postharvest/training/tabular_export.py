@@ -17,7 +17,7 @@ def _matrix(name: str, width: int) -> onnx.ValueInfoProto:
 
 
 def linear_graph(inputs: Mapping[str, int], weights: Array, bias: Array, output: str = "output") -> bytes:
-    """`concatenate(inputs) @ weights + bias`, for inputs given by name and width. Those of no width are left out."""
+    """`concatenate(inputs) @ weights + bias`, for inputs by name and width; empty ones are left out."""
     names = [name for name, width in inputs.items() if width]
     graph = helper.make_graph(
         [

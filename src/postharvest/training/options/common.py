@@ -31,7 +31,7 @@ class TrainOptions(BaseOptions):
     language: Language = "en"
     """The language of the report."""
     work_dir: Path | None = None
-    """Where decoded photos and checkpoints wait, so that a stopped run resumes. Default: beside the output."""
+    """Where decoded photos and checkpoints wait, so that a stopped run resumes. Default: by the output."""
 
     @field_validator("group")
     @classmethod
@@ -41,7 +41,7 @@ class TrainOptions(BaseOptions):
 
 class PhotoOptions(TrainOptions):
     mask: Literal["auto", "paper", "none"] | None = None
-    """How to find the leaf: ours, the stacking paper's, or none. Default: auto, or none if there is no backdrop."""
+    """How to find the leaf; paper is the stacking paper's way. Default: auto, or none with no backdrop."""
     colour_card: bool = False
     """Correct colours by a 24-patch card, which must then be in every photo."""
 
@@ -53,4 +53,4 @@ class Study:
     title: str
     """A `phrase`."""
     settings: dict[str, dict[str, Any]]
-    """The first is the one that the others are compared with. In `views`, `#1` and `#2` stand for the sheet's."""
+    """The others are compared with the first. In `views`, `#1` and `#2` stand for the sheet's own."""

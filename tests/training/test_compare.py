@@ -1,0 +1,62 @@
+import pandas as pd
+import pytest
+
+import postharvest
+from postharvest.errors import InputError
+from postharvest.jobs.options import validated
+from postharvest.training import compare as comparing
+from postharvest.training.api import job_options
+from tests.helpers import absolute
+
+OPTIONS = {
+    "target": "moisture",
+    "group": "batch",
+    "time": "day",
+    "use": "period",
+    "learners": "LR",
+    "folds": 3,
+}
+
+
+def test_a_study_pairs_its_settings_and_resumes(leaves, new_leaves, tmp_path, monkeypatch):
+    first = postharvest.compare("moisture", leaves, tmp_path, study="features", test=new_leaves, **OPTIONS)
+    scores = pd.read_csv(tmp_path / "scores.csv").set_index(["split", "name"])
+    folds = scores.loc["cross-validation"]
+    assert len(folds) == 8
+    assert set(folds["rows"]) == {100}
+    assert set(scores.loc["test", "rows"]) == {30}
+    assert folds["difference"].to_numpy() == pytest.approx(folds["mae"] - folds["mae"].iloc[0], abs=1e-4)
+    assert folds["mae"].nunique() == 8
+    assert "kept each batch whole" in (tmp_path / "methods.txt").read_text(encoding="utf-8")
+    assert (tmp_path / "figure-2.pdf").read_bytes().startswith(b"%PDF")
+
+    trained, train = [], comparing.train_with
+    monkeypatch.setattr(comparing, "train_with", lambda *given: trained.append(1) or train(*given))
+    next((tmp_path / "runs").iterdir()).unlink()
+    again = postharvest.compare("moisture", leaves, tmp_path, study="features", test=new_leaves, **OPTIONS)
+    assert len(trained) == 1
+    assert list(again.scores["mae"]) == list(first.scores["mae"])
+
+
+def test_changed_data_is_not_answered_from_earlier_runs(leaves, tmp_path):
+    rows = absolute(leaves)
+    maes = [
+        postharvest.compare("moisture", table, tmp_path, methods="stacking", **OPTIONS).scores["mae"][0]
+        for table in (rows, rows.assign(moisture=rows["moisture"] / 2))
+    ]
+    assert maes[1] == pytest.approx(maes[0] / 2, rel=0.01)
+
+
+def test_an_unknown_study_lists_the_known_ones(leaves, tmp_path):
+    with pytest.raises(InputError, match="features, learners, strategies"):
+        postharvest.compare("moisture", leaves, tmp_path, study="table9", **OPTIONS)
+
+
+@pytest.mark.parametrize("job", ["moisture", "stage", "rot", "schedule"])
+def test_every_study_is_made_of_valid_and_different_settings(job):
+    module = job_options(job)
+    for study in module.STUDIES.values():
+        options = [
+            validated(module.Options, {"group": "g", "target": "t"} | one) for one in study.settings.values()
+        ]
+        assert len({one.model_dump_json() for one in options}) == len(options) > 1
