@@ -45,6 +45,7 @@ class Forecast:
     wet_offset: float | None = None
     age_hours: float = 0.0  # of the oldest reading behind it
     doubt: Message | None = None  # why it is not to be acted on
+    stage: int | None = None  # the one that it was made in
 
 
 @dataclass(frozen=True)
@@ -143,8 +144,8 @@ def _forecast_doubt(forecast: Forecast, position: Position, oldest_hours: float)
         return Message(phrase("The model gave no answer."))
     if forecast.age_hours > oldest_hours:
         return Message(phrase("The model's readings are {hours} h old."), {"hours": forecast.age_hours})
-    if forecast.age_hours > position.stage_hours + SLACK:
-        return Message(phrase("The model has no readings from this stage yet."))
+    if forecast.stage not in (None, position.stage):
+        return Message(phrase("The model has not yet answered for this stage."))
     return None
 
 

@@ -73,7 +73,10 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         rows, values = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         check_consistent_length(rows, groups)
         self._check_settings()
-        values, names = values.astype(np.float64), np.arange(len(rows)) if groups is None else np.asarray(groups)
+        values, names = (
+            values.astype(np.float64),
+            np.arange(len(rows)) if groups is None else np.asarray(groups),
+        )
         start = self._start(rows)
         scaled = start.scaled(rows)
         self.ridge_ = _best_ridge(start, scaled, values, names) if self.ridge == "auto" else self.ridge
@@ -104,7 +107,10 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             "epochs": (self.epochs >= 0, "0 or more"),
             "step_size": (self.step_size > 0, "positive"),
             "max_rules": (self.max_rules >= 1, "1 or more"),
-            "ridge": (self.ridge == "auto" if isinstance(self.ridge, str) else self.ridge >= 0, '"auto" or 0 or more'),
+            "ridge": (
+                self.ridge == "auto" if isinstance(self.ridge, str) else self.ridge >= 0,
+                '"auto" or 0 or more',
+            ),
         }
         for name, (holds, wanted) in rules.items():
             if not holds:
@@ -119,7 +125,9 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if self.n_labels**inputs <= self.max_rules:
             rules = np.array(list(product(range(self.n_labels), repeat=inputs)))
         else:
-            cells, counts = np.unique(np.rint((rows - low) / span / gap).astype(int), axis=0, return_counts=True)
+            cells, counts = np.unique(
+                np.rint((rows - low) / span / gap).astype(int), axis=0, return_counts=True
+            )
             rules = cells[np.argsort(-counts, kind="stable")[: self.max_rules]]
         return ANFIS(low, span, np.array(bells), premises, rules, np.zeros((len(rules), inputs + 1)))
 
@@ -136,7 +144,9 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _learn(self, start: ANFIS, scaled: Array, y: Array) -> Iterator["_State"]:
         problem = _Problem(scaled, y, float(self.ridge_))
         first = problem.solve(start)
-        return problem.descend(first, self.step_size) if self.step == "gradient" else problem.gauss_newton(first)
+        return (
+            problem.descend(first, self.step_size) if self.step == "gradient" else problem.gauss_newton(first)
+        )
 
 
 class _State(NamedTuple):
@@ -164,7 +174,9 @@ def _plane(scaled: Array, y: Array) -> tuple[Array, Array]:
 
 def _best_ridge(start: ANFIS, scaled: Array, y: Array, groups: Array) -> float:
     spectrum, _ = feature_spectrum(_design(start.strengths(start.memberships(scaled)), scaled))
-    residuals = held_out_residuals(spectrum, _plane(scaled, y)[1][:, None], RIDGES * len(y), group_rows(groups))
+    residuals = held_out_residuals(
+        spectrum, _plane(scaled, y)[1][:, None], RIDGES * len(y), group_rows(groups)
+    )
     return float(RIDGES[mean_squares(residuals).argmin()])
 
 
@@ -238,7 +250,10 @@ class _Problem:
             jacobian = self.jacobian(state)
             shared = state.design.T @ jacobian
             curvature = jacobian.T @ jacobian - shared.T @ cho_solve(state.factor, shared, check_finite=False)
-            downhill, unit = jacobian.T @ state.residuals, np.eye(len(curvature)) * np.trace(curvature) / len(curvature)
+            downhill, unit = (
+                jacobian.T @ state.residuals,
+                np.eye(len(curvature)) * np.trace(curvature) / len(curvature),
+            )
             if not unit[0, 0] > 1e-300:
                 return
             for _ in range(8):

@@ -40,7 +40,9 @@ class ANFIS(NamedTuple):
                 return np.asarray(1 / (1 + np.abs((scaled[:, :, None] - centre) / first) ** (2 * last)))
         # Beyond the training range the outermost rules go on applying.
         value = scaled.clip(0, 1)[:, :, None]
-        return np.asarray(np.minimum((value - first) / (centre - first), (last - value) / (last - centre)).clip(0))
+        return np.asarray(
+            np.minimum((value - first) / (centre - first), (last - value) / (last - centre)).clip(0)
+        )
 
     def rule_labels(self) -> Array:
         """[rules, inputs * labels]: 1 where a rule uses a label."""
@@ -62,7 +64,9 @@ class ANFIS(NamedTuple):
     def in_words(self, inputs: Sequence[str], output: str) -> list[str]:
         """Each rule as a sentence, in the inputs' own units."""
         labels = self.premises.shape[1]
-        words = [tr(word) for word in _WORDS.get(labels, ())] or [f"{rank + 1}/{labels}" for rank in range(labels)]
+        words = [tr(word) for word in _WORDS.get(labels, ())] or [
+            f"{rank + 1}/{labels}" for rank in range(labels)
+        ]
         centres = self.premises[:, :, 1] * self.span[:, None] + self.low[:, None]
         ranks = centres.argsort(axis=1).argsort(axis=1)
         slopes = self.consequents[:, :-1] / self.span
@@ -70,7 +74,12 @@ class ANFIS(NamedTuple):
         sentences = []
         for rule, rule_slopes, constant in zip(self.rules, slopes, constants, strict=True):
             conditions = [
-                tr("{name} is {word} (near {centre:.3g})", name=name, word=words[rank[label]], centre=near[label])
+                tr(
+                    "{name} is {word} (near {centre:.3g})",
+                    name=name,
+                    word=words[rank[label]],
+                    centre=near[label],
+                )
                 for name, label, rank, near in zip(inputs, rule, ranks, centres, strict=True)
             ]
             terms = "".join(
@@ -78,5 +87,11 @@ class ANFIS(NamedTuple):
                 for slope, name in zip(rule_slopes, inputs, strict=True)
             )
             formula = f"{output} = {constant:.4g}{terms}"
-            sentences.append(tr("If {conditions}, then {formula}", conditions=tr(" and ").join(conditions), formula=formula))
+            sentences.append(
+                tr(
+                    "If {conditions}, then {formula}",
+                    conditions=tr(" and ").join(conditions),
+                    formula=formula,
+                )
+            )
         return sentences

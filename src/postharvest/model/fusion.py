@@ -1,0 +1,136 @@
+"""Fuse several sensors into one answer: an expert per set of sensors, and a rule that combines the experts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from postharvest.model.anfis import ANFIS
+from postharvest.model.arrays import Array
+from postharvest.model.lssvm import LSSVM
+
+Method = Literal["hybrid", "decision", "feature", "weighted-sum"]
+Subset = tuple[int, ...]
+"""Some of the sensors, by position."""
+
+
+class Network(NamedTuple):
+    """The rival's expert: one hidden layer."""
+
+    mean: Array
+    scale: Array
+    hidden: Array
+    hidden_bias: Array
+    output: Array
+    output_bias: Array
+
+    def predict(self, rows: Array) -> Array:
+        hidden = np.tanh((rows - self.mean) / self.scale @ self.hidden + self.hidden_bias)
+        return np.asarray(hidden @ self.output + self.output_bias)
+
+
+class WeightedSum(NamedTuple):
+    weights: Array
+
+    def predict(self, rows: Array) -> Array:
+        return np.asarray(rows @ self.weights)
+
+
+class Inputs(NamedTuple):
+    sensors: list[Array]
+    """Each sensor's [rows, features]; a row with a NaN is one where that sensor is missing."""
+    context: Array
+    """The `--use` columns, which every expert sees."""
+
+    @property
+    def present(self) -> Array:
+        """[rows, sensors]."""
+        return np.column_stack([np.isfinite(block).all(axis=1) for block in self.sensors])
+
+    def take(self, rows: Array) -> "Inputs":
+        return Inputs([block[rows] for block in self.sensors], self.context[rows])
+
+    def joined(self, subset: Subset) -> Array:
+        return np.hstack([self.context, *(self.sensors[sensor] for sensor in subset)])
+
+
+def advisers(method: Method, sensors: int) -> list[Subset]:
+    """The experts that are asked when every sensor is there."""
+    singles, everything = [(sensor,) for sensor in range(sensors)], tuple(range(sensors))
+    chosen = {"feature": [everything], "hybrid": [*singles, everything]}.get(method, singles)
+    return list(dict.fromkeys(chosen))
+
+
+def stand_ins(sensors: int) -> list[Subset]:
+    """The experts that answer when sensors are missing: all but one, and each alone."""
+    but_one = [tuple(other for other in range(sensors) if other != gone) for gone in range(sensors)]
+    return list(dict.fromkeys([*but_one, *((sensor,) for sensor in range(sensors))])) if sensors > 1 else []
+
+
+@dataclass
+class Fusion:
+    method: Method
+    experts: dict[Subset, LSSVM | Network]
+    combiners: list[ANFIS | WeightedSum]
+    """One per target; none in feature fusion."""
+    fallbacks: list[Subset]
+    """The stand-ins that were trained, best first."""
+
+    def routes(self, inputs: Inputs) -> Iterator[tuple[int | None, Array]]:
+        """The rows that have every sensor (None), then those that each fallback answers (by its position)."""
+        present = inputs.present
+        answered = present.all(axis=1)
+        yield None, np.flatnonzero(answered)
+        for position, subset in enumerate(self.fallbacks):
+            rows = np.flatnonzero(~answered & present[:, subset].all(axis=1))
+            answered[rows] = True
+            yield position, rows
+
+    def opinions(self, inputs: Inputs) -> Array:
+        """[rows, experts, targets], for rows that have every sensor."""
+        asked = advisers(self.method, len(inputs.sensors))
+        return np.stack([self.experts[subset].predict(inputs.joined(subset)) for subset in asked], axis=1)
+
+    def combine(self, opinions: Array) -> Array:
+        if not self.combiners:
+            return opinions[:, 0]
+        return np.column_stack(
+            [rule.predict(opinions[:, :, target]) for target, rule in enumerate(self.combiners)]
+        )
+
+    def predict(self, inputs: Inputs, targets: int) -> Array:
+        """[rows, targets]; NaN where no sensor is left."""
+        outputs = np.full((len(inputs.context), targets), np.nan)
+        for fallback, rows in self.routes(inputs):
+            if len(rows) and fallback is None:
+                outputs[rows] = self.combine(self.opinions(inputs.take(rows)))
+            elif len(rows) and fallback is not None:
+                subset = self.fallbacks[fallback]
+                outputs[rows] = self.experts[subset].predict(inputs.take(rows).joined(subset))
+        return outputs
+
+    def to_arrays(self) -> dict[str, Array]:
+        parts: dict[str, Any] = {_expert_name(subset): expert for subset, expert in self.experts.items()}
+        parts |= {f"combiner{target}": rule for target, rule in enumerate(self.combiners)}
+        return {
+            f"{name}_{key}": array for name, part in parts.items() for key, array in part._asdict().items()
+        }
+
+    @staticmethod
+    def from_arrays(
+        arrays: Mapping[str, Array], method: Method, sensors: int, targets: int, fallbacks: Sequence[Subset]
+    ) -> "Fusion":
+        def part(kind: Any, name: str) -> Any:
+            return kind(*(arrays[f"{name}_{key}"] for key in kind._fields))
+
+        expert, combiner = (Network, WeightedSum) if method == "weighted-sum" else (LSSVM, ANFIS)
+        experts = {
+            subset: part(expert, _expert_name(subset)) for subset in [*advisers(method, sensors), *fallbacks]
+        }
+        combiners = [part(combiner, f"combiner{target}") for target in range(targets * (method != "feature"))]
+        return Fusion(method, experts, combiners, list(fallbacks))
+
+
+def _expert_name(subset: Subset) -> str:
+    return "expert" + "-".join(map(str, subset))
