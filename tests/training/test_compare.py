@@ -57,6 +57,7 @@ def test_every_study_is_made_of_valid_and_different_settings(job):
     module = job_options(job)
     for study in module.STUDIES.values():
         options = [
-            validated(module.Options, {"group": "g", "target": "t"} | one) for one in study.settings.values()
+            validated(module.Options, {"group": "g", "target": "t", "use": "u"} | one)
+            for one in study.settings.values()
         ]
         assert len({one.model_dump_json() for one in options}) == len(options) > 1

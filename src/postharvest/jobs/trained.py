@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from postharvest.errors import InputError
+from postharvest.files.pairs import pair_views
 from postharvest.files.sheets import Sheet, read_sheet
 from postharvest.jobs.options import PredictOptions, validated
 from postharvest.language import tr
@@ -50,6 +51,8 @@ class Model:
     def sheet_for(self, source: SheetSource, given: Mapping[str, object] | None = None) -> Sheet:
         """Read a sheet; loose files and folders become rows with this model's views."""
         sheet = read_sheet(source)
+        if sheet.loose and len(self.file.manifest.views) == 2:
+            sheet = pair_views(sheet, self.file.manifest.views)
         for name, value in (given or {}).items():
             if sheet.has(name):
                 raise InputError(f"{sheet.name} already has a column '{name}'. Leave out --given {name}.")

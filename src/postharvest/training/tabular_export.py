@@ -68,6 +68,7 @@ def estimator_graph(estimator: Any, width: int, source: str = "inputs", output: 
     classifies = hasattr(estimator, "classes_")
     model = _convert(estimator, width, source, classifies)
     model.graph.name = type(estimator).__name__  # the converters draw a random one
+    onnx.compose.add_prefix_graph(model.graph, "inner/", rename_inputs=False, inplace=True)
     model.graph.node.append(helper.make_node("Identity", [model.graph.output[-1].name], [output]))
     del model.graph.output[:]
     model.graph.output.append(_matrix(output, len(estimator.classes_) if classifies else 1))

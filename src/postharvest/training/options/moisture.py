@@ -4,11 +4,11 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from postharvest.training.options import cadffnet, stacking
+from postharvest.training.options import blend, cadffnet, stacking
 from postharvest.training.options.common import PhotoOptions
 
 
-class Options(stacking.StackingOptions, cadffnet.CadffnetOptions, PhotoOptions):
+class Options(blend.BlendOptions, stacking.StackingOptions, cadffnet.CadffnetOptions, PhotoOptions):
     method: Literal["blend", "stacking", "cadffnet"] = "blend"
     """blend is the most accurate; stacking is the quickest and needs no download."""
     fresh: str | None = None
