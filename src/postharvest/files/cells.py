@@ -11,8 +11,8 @@ import pandas as pd
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202c\u2060\ufeff\x00")) | {0x2212: "-"}
 # "None" and "无" are left out: they are also the names of classes, such as no rot.
 _BLANKS = frozenset(
-    ["", "-", "--", "---", "–", "—", "——", "/", "\\", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>"]
-    + ["null", "缺", "缺失", "未测", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
+    {"", "-", "--", "---", "–", "—", "——", "/", "\\", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>"}
+    | {"null", "缺", "缺失", "未测", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}|(-?\d+)\.0+")
 _EXPONENT = re.compile(r"-?\d(\.\d+e[+-]?|e[+-])\d{1,2}", re.IGNORECASE)
@@ -67,6 +67,8 @@ def label_text(cell: Any) -> str:
     text = tidy(cell)
     if is_blank(text):
         return ""
+    if text[-1] in ".。" and text[-2:-1].isalpha():
+        return text[:-1]
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return whole[1] or whole[2]
     return as_typed(float(text)) if _EXPONENT.fullmatch(text) else text

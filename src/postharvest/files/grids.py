@@ -33,8 +33,8 @@ class Grid:
 def check_size(name: str, rows: int, columns: int) -> None:
     if rows > MAX_ROWS or rows * columns > MAX_CELLS:
         raise InputError(
-            f"{name} spans at least {rows:,} rows by {columns:,} columns; the limits are {MAX_ROWS:,} rows and "
-            f"{MAX_CELLS:,} cells. Delete any stray cells far from the table, or split the sheet."
+            f"{name} spans at least {rows:,} rows by {columns:,} columns; the limits are {MAX_ROWS:,} "
+            f"rows and {MAX_CELLS:,} cells. Delete any stray cells far from the table, or split it."
         )
 
 

@@ -176,6 +176,7 @@ def _refuse_overlong(grid: Grid, body: list[int], width: int) -> None:
             )
 
 
+_GUARD = re.compile(r"^'(?=\s*[=+\-@])")  # the apostrophe that keeps text from running as a formula
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
 _DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]\d\d)?", re.ASCII)
 
@@ -188,13 +189,15 @@ def typed_column(cells: NDArray[np.object_], from_text: bool) -> "pd.Series[Any]
     if kinds == {str}:
         distinct = set(filled)
         if not from_text or not distinct or not all(map(_DECIMAL.fullmatch, distinct)):
-            return pd.Series(np.where(blank, None, cells), dtype="str")
+            if from_text and any(text[0] == "'" for text in distinct):
+                cells = np.array([_GUARD.sub("", text) for text in cells], dtype=object)
+            return pd.Series(np.where(blank, np.nan, cells), dtype="str")
         if not all(_WHOLE.fullmatch(text) for text in distinct):
             plain = all(repr(float(text)) == text for text in distinct)
             number = {text: float(text) if plain else TypedNumber(text) for text in distinct} | {"": np.nan}
             return pd.Series([number[text] for text in cells], dtype=float if plain else object)
     elif not set(map(type, filled)) <= {int, float}:
-        return pd.Series(np.where(blank, None, cells), dtype=object)
+        return pd.Series(np.where(blank, np.nan, cells), dtype=object)
     values = pd.Series(np.where(blank, np.nan, cells).astype(float))
     if (values.dropna() % 1 == 0).all() and values.abs().max() < 2**53:
         return values.astype("Int64" if blank.any() else "int64")

@@ -131,7 +131,7 @@ def pair_views(sheet: Sheet, views: Sequence[str]) -> Sheet:
         elif not found[0]:
             raise InputError(
                 f"This model reads two photos of each sample ({' and '.join(views)}), but the names in "
-                f"{sheet.name} do not pair. Name them like leaf1_front.jpg and leaf1_back.jpg, or give a sheet."
+                f"{sheet.name} do not pair. Name them like 1_front.jpg and 1_back.jpg, or give a sheet."
             )
     pairs, unmarked = found
     rows = [(pair.second, pair.first) if flipped else (pair.first, pair.second) for pair in pairs]

@@ -118,7 +118,7 @@ def _write_workbook(frame: pd.DataFrame, path: Path, draft: Path) -> None:
                     sheet.write_string(index, column, text)
                 else:
                     raise InputError(
-                        f"Row {index + 1} has a cell too long for Excel. Write {path.with_suffix('.csv')} instead."
+                        f"Row {index + 1} has a cell too long for Excel. Write {path.stem}.csv instead."
                     )
 
 

@@ -2,9 +2,8 @@
 
 import difflib
 import os
-from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,52 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from postharvest.errors import InputError
 from postharvest.files.cells import as_typed, header_key, is_blank, label_text, quoted, tidy
 from postharvest.files.cubes import CUBE_SUFFIXES, one_path_per_cube
-from postharvest.files.dates import ORDERS, read_durations, read_times, settle_orders
+from postharvest.files.dates import read_durations, read_times
 from postharvest.files.folders import Locator, list_files
 from postharvest.files.grids import MAX_BYTES, read_text_grid
+from postharvest.files.habits import Habits, distinct, find_habits, is_numeric
 from postharvest.files.layout import find_table, typed_column
-from postharvest.files.numbers import DecimalMark, Reading, marks_shown, read_numbers, settle_mark
+from postharvest.files.numbers import Reading, marks_shown, read_numbers
 from postharvest.files.photos import PHOTO_SUFFIXES
 from postharvest.files.workbooks import XLS_START, ZIP_START, read_workbook_grid
-
-
-@dataclass(frozen=True)
-class _Habits:
-    """What a whole column shows of how it was typed. Kept, so that a few of its rows are read alike."""
-
-    mark: DecimalMark | None = None
-    orders: frozenset[str] = ORDERS
-    spellings: dict[str, str] = field(default_factory=dict)
-
-
-def _is_numeric(cells: "pd.Series[Any]") -> bool:
-    return cells.dtype.kind in "iuf"
-
-
-def _distinct(cells: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[str]]:
-    """Each row's place among the column's distinct texts, so that each text is parsed once."""
-    if cells.dtype == object:
-        cells = pd.Series([as_typed(cell) for cell in cells], dtype=object)
-    codes, values = pd.factorize(cells, use_na_sentinel=False)
-    return codes, [
-        as_typed(value) for value in (values.to_numpy() if cells.dtype == np.float32 else values.tolist())
-    ]
-
-
-def _habits(table: pd.DataFrame) -> dict[str, _Habits]:
-    texts = {
-        name: [tidy(text) for text in _distinct(table[name])[1]]
-        for name in table
-        if isinstance(name, str) and table[name].dtype.kind not in "iufM"
-    }
-    shown = {name: marks_shown(column) for name, column in texts.items()}
-    anywhere = set().union(*shown.values())
-    habits = {}
-    for name, column in texts.items():
-        folded = Counter(map(str.casefold, column))
-        spellings = {text.casefold(): text for text in reversed(column) if folded[text.casefold()] > 1}
-        habits[name] = _Habits(settle_mark(shown[name], anywhere), settle_orders(column), spellings)
-    return habits
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +32,7 @@ class Sheet:
     name: str
     folder: Path
     row_numbers: NDArray[np.int64]
-    habits: dict[str, _Habits]
+    habits: dict[str, Habits]
     repeated: frozenset[str] = frozenset()
     loose: bool = False
     """Whether the rows are a folder's or a list's files, which no user has put in columns."""
@@ -107,14 +68,14 @@ class Sheet:
     def _read(self, column: str, times: bool) -> tuple[NDArray[np.float64], dict[int, str]]:
         """The values, and what is wrong with each bad cell."""
         name = self.column(column)
-        cells, habits = self.table[name], self.habits.get(name, _Habits())
+        cells, habits = self.table[name], self.habits.get(name, Habits())
         readings = self._dates(name) if times else None
-        if readings is None and _is_numeric(cells):
+        if readings is None and is_numeric(cells):
             values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
             endless = np.flatnonzero(np.isinf(values))
             values[endless] = np.nan
             return values, dict.fromkeys(endless.tolist(), "is not a finite number. Correct it or empty it.")
-        codes, typed = _distinct(cells)
+        codes, typed = distinct(cells)
         if readings is None:
             texts = [tidy(text) for text in typed]
             readings = (read_durations(texts) if times else None) or read_numbers(texts, habits.mark)
@@ -124,10 +85,13 @@ class Sheet:
 
     def _dates(self, name: str) -> list[Reading] | None:
         cells = self.table[name]
-        if _is_numeric(cells) and not (cells >= 19000101).any():
+        if serial := self.habits.get(name, Habits()).serial:
+            hours = ((float(text or "nan") - serial[1]) * serial[0] for text in distinct(cells)[1])
+            return [Reading(float(np.round(value * 3600)) / 3600) for value in hours]
+        if is_numeric(cells) and not (cells >= 19000101).any():
             return None
-        texts = [tidy(text) for text in _distinct(cells)[1]]
-        return read_times(texts, self.habits.get(name, _Habits()).orders)
+        texts = [tidy(text) for text in distinct(cells)[1]]
+        return read_times(texts, self.habits.get(name, Habits()).orders)
 
     def _describe(self, column: str, row: int, problem: str) -> str:
         name = self.column(column)
@@ -169,8 +133,8 @@ class Sheet:
     def labels(self, column: str) -> NDArray[np.str_]:
         """Names of classes or groups, "" for a blank. Spellings that differ only in case agree."""
         name = self.column(column)
-        codes, texts = _distinct(self.table[name])
-        spellings = self.habits.get(name, _Habits()).spellings
+        codes, texts = distinct(self.table[name])
+        spellings = self.habits.get(name, Habits()).spellings
         labels = [spellings.get(text.casefold(), text) for text in map(label_text, texts)]
         if (longest := max(labels, key=len, default="")) and len(longest) * len(codes) > MAX_BYTES:
             row = int(np.argmax(codes == labels.index(longest)))
@@ -179,7 +143,7 @@ class Sheet:
 
     def paths(self, column: str) -> list[Path | None]:
         """The files that a column names, relative to the sheet or absolute; None for a blank."""
-        codes, texts = _distinct(self.table[self.column(column)])
+        codes, texts = distinct(self.table[self.column(column)])
         locator = Locator(self.folder)
         found = [None if is_blank(tidy(text)) else locator.find(text) for text in texts]
         return [found[code] for code in codes]
@@ -188,8 +152,8 @@ class Sheet:
         """The columns in which at least half of the filled cells name a file with one of these suffixes."""
         endings, columns = tuple(suffix.lower() for suffix in suffixes), []
         for name in self.table.columns:
-            if not _is_numeric(self.table[name]):
-                codes, typed = _distinct(self.table[name].dropna().head(2000))
+            if not is_numeric(self.table[name]):
+                codes, typed = distinct(self.table[name].dropna().head(2000))
                 texts = [tidy(text).lower().strip('"') for text in typed]
                 named = [texts[code].endswith(endings) for code in codes if not is_blank(texts[code])]
                 # A remark such as "retaken, see 12.jpg" does not make the notes a view.
@@ -210,7 +174,7 @@ class Sheet:
         table = self.table.copy(deep=False)
         table[name] = values.to_numpy() if isinstance(values, pd.Series) else values
         habits = {other: each for other, each in self.habits.items() if other != name}
-        return replace(self, table=table, habits=habits | _habits(table[[name]]))
+        return replace(self, table=table, habits=habits | find_habits(table[[name]]))
 
 
 def _sheet(
@@ -229,7 +193,7 @@ def _sheet(
         headers[unique] = position
     table = table.set_axis(list(headers), axis=1).reset_index(drop=True)
     numbers = np.arange(1, len(table) + 1, dtype=np.int64) if row_numbers is None else row_numbers
-    return Sheet(table, name, folder, numbers, _habits(table), frozenset(repeated))
+    return Sheet(table, name, folder, numbers, find_habits(table), frozenset(repeated))
 
 
 def _from_file(path: Path, worksheet: str | None) -> Sheet:

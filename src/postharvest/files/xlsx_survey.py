@@ -1,4 +1,4 @@
-"""Look through an .xlsx file before it is loaded: refuse what would not fit in memory, find its percent cells.
+"""Look through an .xlsx file before loading it: refuse what would not fit in memory, find percent cells.
 
 calamine allocates the whole rectangle around a worksheet's cells, and tells nothing of number formats.
 """
