@@ -77,10 +77,10 @@ class GoogLeNetMaps(GoogLeNet):  # type: ignore[misc]
         del self.avgpool, self.dropout, self.fc
 
     def forward_features(self, x: Tensor) -> Tensor:
-        x = self._transform_input(x)
+        maps: Tensor = self._transform_input(x)
         for layer in self.children():
-            x = layer(x)
-        return x
+            maps = layer(maps)
+        return maps
 
 
 def untrained_backbone(name: str) -> nn.Module:

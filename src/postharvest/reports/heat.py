@@ -66,7 +66,7 @@ def heat_sections(file: ModelFile, sheet: Sheet) -> list[Section]:
     target, views = file.manifest.targets[0], file.manifest.views
     blocks: list[Block] = [
         tr(
-            "Each photo is shown as the network sees it, with its map beside it. Strong colour belongs on the "
+            "Each photo is shown as the network sees it, beside its map. Strong colour belongs on the "
             "crop. If it lies on a label, a hand or the backdrop, the model has learned a shortcut."
         )
     ]

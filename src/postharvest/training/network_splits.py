@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from postharvest.model.arrays import Array
-from postharvest.training.splits import group_folds
+from postharvest.training.splits import group_folds, scored_outside
 
 GROUPS_FOR_ONE_NETWORK = 25
 """With fewer, a fifth of the groups is too few to set an interval by, so every group is scored in turn."""
@@ -40,7 +40,8 @@ def network_splits(
     """One split for each network to train. The last network is the one to keep."""
     every_row = np.arange(len(groups))
     if folds is None:
-        folds = 1 if len(np.unique(groups)) >= GROUPS_FOR_ONE_NETWORK else _POOLED_FOLDS
+        enough = scored_outside.get() or len(np.unique(groups)) >= GROUPS_FOR_ONE_NETWORK
+        folds = 1 if enough else _POOLED_FOLDS
     outer = [_hold_out(every_row, groups, classes, _SCORED_ONE_IN, seed)]
     if folds > 1 or not len(outer[0][1]):
         outer = [*group_folds(groups, max(folds, 2), seed, classes), (every_row, every_row[:0])]

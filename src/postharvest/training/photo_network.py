@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from postharvest.training.loop.run import Augment, Loss
 from postharvest.training.network_splits import NetworkSplit, network_splits
 from postharvest.training.ranks import writes_files
 from postharvest.training.samples import Fitted, PhotoSamples
+from postharvest.training.splits import scored_outside
 from postharvest.training.trained import check_export
 
 _COLUMN_RATE = 3e-3
@@ -151,6 +153,7 @@ def fit_photo_network(
     )
     held_out = np.full((len(samples), classes or 1), np.nan)
     histories: dict[str, History] = {}
+    checkpoints: list[Path | None] = []
 
     def train(split: NetworkSplit, name: str) -> tuple[ExplainedNetwork, History]:
         known = samples.y[split.training]
@@ -167,6 +170,7 @@ def fit_photo_network(
             augment=augment,
             label=name,
         )
+        checkpoints.append(trained.checkpoint)
         shown = torch.as_tensor(inputs["pixels"][data.pick(split.training, max(_HEAT_ROWS, 4 * classes))])
         return ExplainedNetwork(trained.network, shown, centre, spread), trained.history
 
@@ -181,7 +185,8 @@ def fit_photo_network(
         histories[tr("Fold {number}", number=number)] = history
         del network  # the deepest ones fill a laptop's memory
     split = splits[-1]
-    network, histories[tr("The saved network")] = train(split, f"{label} {len(splits)} of {len(splits)}")
+    name = label if len(splits) == 1 else f"{label} {len(splits)} of {len(splits)}"
+    network, histories[tr("The saved network")] = train(split, name)
 
     check_rows = data.pick(split.training, _CHECK_ROWS)
     graphs = export_chain(network, data.feed(check_rows), ["output", "embedding", "heat"])
@@ -208,4 +213,7 @@ def fit_photo_network(
         "training_rows": len(split.training),
         "parameters": sum(parameter.numel() for parameter in network.parameters()),
     }
+    if scored_outside.get():  # a study keeps each run's scores; its dozens of networks would fill a disk
+        for checkpoint in filter(None, checkpoints):
+            checkpoint.unlink(missing_ok=True)
     return fitted
