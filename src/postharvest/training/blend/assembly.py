@@ -1,0 +1,73 @@
+"""The fitted parts as one module, which is exported as the model's last graph."""
+
+import numpy as np
+import torch
+from sklearn.linear_model import Ridge
+from torch import Tensor, nn
+
+from postharvest.model.arrays import Array
+from postharvest.training.blend.backbone import Describer
+from postharvest.training.blend.stack import Stack
+from postharvest.training.blend.tuning import Tuning
+
+_HEAT_RIDGE = 0.1  # per row; a looser fit leans on channels that cancel each other, and its maps are noise
+
+
+class _LinearHeat(nn.Module):
+    """Kernels have no map of their own. This one is of the linear reading of the channels nearest to theirs."""
+
+    weights: Tensor
+    typical: Tensor
+
+    def __init__(self, means: Array, outputs: Array) -> None:
+        super().__init__()
+        if outputs.shape[1] > 1:
+            outputs = np.eye(outputs.shape[1])[outputs.argmax(1)]
+        centred = (means - means.mean(0)).mean(1).astype(np.float64)
+        spread = centred.std(0) + 1e-6
+        ridge = Ridge(_HEAT_RIDGE * len(means)).fit(centred / spread, outputs)
+        weights = ridge.coef_.reshape(outputs.shape[1], -1) / spread
+        self.register_buffer("weights", torch.as_tensor(weights, dtype=torch.float32))
+        self.register_buffer("typical", torch.as_tensor(means.mean(0)))
+
+    def forward(self, maps: Tensor, chosen: Tensor) -> Tensor:
+        return ((maps - self.typical[:, :, None, None]) * self.weights[chosen][:, None, :, None, None]).sum(2)
+
+
+class Blend(nn.Module):
+    """Gives `output` and, with a network, `embedding` and `heat`."""
+
+    weights: Tensor
+
+    def __init__(
+        self,
+        stack: Stack,
+        views: int,
+        describer: Describer | None,
+        described: Array | None,
+        tuning: Tuning | None,
+    ) -> None:
+        super().__init__()
+        self.members, self.views, self.describer = stack.members, views, describer
+        self.tuned = tuning.network if tuning else None
+        self.stack_weight, self.tuned_weight = (
+            tuning.weights.tolist() if tuning and self.tuned else (1.0, 0.0)
+        )
+        self.register_buffer("weights", torch.as_tensor(stack.weights[:, None], dtype=torch.float32))
+        if describer is not None and described is not None and self.tuned is None:
+            self.heat = _LinearHeat(described[..., -describer.deepest :], stack.held_out)
+
+    def forward(
+        self, features: Tensor, columns: Tensor, trees: Tensor, clock: Tensor, pixels: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
+        described = None
+        if self.describer is not None and pixels is not None:
+            described, maps = self.describer.describe(pixels)
+        opinions = self.members(features.unflatten(1, (self.views, -1)), columns, described, trees, clock)
+        output = (opinions * self.weights).sum(1)
+        if described is None:
+            return (output,)
+        if self.tuned is None:
+            return output, described.flatten(1), self.heat(maps, output.argmax(1))
+        tuned, _, heat = self.tuned(pixels, columns)
+        return self.stack_weight * output + self.tuned_weight * tuned, described.flatten(1), heat
