@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from postharvest.errors import UnreadableError
-from postharvest.features.colour import Floats, Mask
+from postharvest.features.colour import Floats, Mask, from_linear, to_linear
 from postharvest.files.photos import Pixels, fit_size, resize
 
 CARD_SEARCH_SIDE = 1024
@@ -15,15 +14,20 @@ WORST_FIT = 6.0  # root mean square CIEDE2000 between the corrected patches and 
 
 _CARD_MARGIN = 1.25  # the card's frame and lettering reach past its patches
 _MOST_BURNT_PATCHES = 6
+_GREYS = (0.591, 0.362, 0.198, 0.090)  # reflectance of the four patches between white and black
 
 
 class Card(NamedTuple):
-    model: cv2.ccm.ColorCorrectionModel
+    tone: float
+    """The power that undoes the camera's contrast curve."""
+    matrix: Floats
+    """From the photo's linear RGB to linear sRGB."""
     corners: Floats
     """As shares of the photo's width and height."""
 
     def correct(self, rgb: Pixels) -> Pixels:
-        return np.asarray(self.model.correctImage(rgb))
+        # The model's own correctImage is slower, and expects another channel order than its fit does.
+        return from_linear(np.asarray(cv2.transform(to_linear(rgb) ** self.tone, self.matrix)))
 
     def region(self, shape: tuple[int, ...]) -> Mask:
         """Where the card lies in a copy of the photo with this shape."""
@@ -43,17 +47,21 @@ def find_card(rgb: Pixels, name: str) -> Card:
             "and at least a sixth as long as the photo."
         )
     checker = detector.getBestColorChecker()
-    patches = np.asarray(checker.getChartsRGB(False), np.float64).reshape(24, 1, 3)
-    return Card(_fit(patches, name), np.array(checker.getBox(), np.float32) / np.array(size, np.float32))
+    patches = np.rint(checker.getChartsRGB(False)).astype(np.uint8).reshape(24, 1, 3)
+    return Card(*_fit(patches, name), np.divide(checker.getBox(), size).astype(np.float32))
 
 
-def _fit(patches: NDArray[np.float64], name: str) -> cv2.ccm.ColorCorrectionModel:
-    burnt = patches.max(axis=(1, 2)) > 0.98 * 255  # the fit leaves these out
+def _fit(patches: Pixels, name: str) -> tuple[float, Floats]:
+    burnt = patches.max(axis=(1, 2)) > 252  # the fit leaves these out
     if burnt.sum() <= _MOST_BURNT_PATCHES:
-        model = cv2.ccm.ColorCorrectionModel(patches / 255, cv2.ccm.COLORCHECKER_MACBETH)
-        model.compute()
+        light = to_linear(patches).astype(np.float64)
+        slope = np.polyfit(np.log(_GREYS), np.log(light[19:23, 0, 1] + 1e-4), 1)[0]
+        tone = 1 / float(np.clip(slope, 0.65, 1.5))
+        model = cv2.ccm.ColorCorrectionModel(light**tone, cv2.ccm.COLORCHECKER_MACBETH)
+        model.setLinearization(cv2.ccm.LINEARIZATION_IDENTITY)
+        matrix = model.compute()
         if model.getLoss() <= WORST_FIT:
-            return model
+            return tone, np.ascontiguousarray(matrix.T, np.float32)
     raise UnreadableError(
         f"{name} has a colour card whose colours cannot be matched. Light the card evenly, "
         "keep glare, shadow and the leaf off it, and do not overexpose."

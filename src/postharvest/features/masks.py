@@ -39,19 +39,22 @@ def auto_mask(rgb: Pixels) -> Mask:
     """The leaf on a plain backdrop. Empty for a bare backdrop; the whole frame where there is no backdrop."""
     backdrop = find_backdrop(rgb)
     mask = find_leaf(rgb, backdrop)
-    # On a close-up, what stands out from the rest of the leaf is a spot, a vein or a patch of light.
-    large = mask.mean() > _LARGEST_SPOT
-    found = (large or not backdrop.leaf_coloured) if backdrop.plain else (large and _is_whole_leaf(mask))
-    return mask if found else np.ones_like(mask)
+    if backdrop.plain and not backdrop.leaf_coloured:
+        return mask
+    return mask if _is_whole_leaf(mask, lenient=backdrop.plain) else np.ones_like(mask)
 
 
-def _is_whole_leaf(mask: Mask) -> bool:
-    """Compact, and inside the frame."""
+def _is_whole_leaf(mask: Mask, lenient: bool) -> bool:
+    """Large, compact and inside the frame: not a spot, a vein or a patch of light on a close-up."""
     area = np.count_nonzero(mask)
+    if area < _LARGEST_SPOT * mask.size:
+        return False
     on_rim = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean()
-    return bool(
-        on_rim < 0.03 and area > 0.75 * cv2.contourArea(cv2.convexHull(cv2.findNonZero(as_bytes(mask))))
-    )
+    hull = cv2.convexHull(cv2.findNonZero(as_bytes(mask)))
+    if area < 0.1 * max(cv2.minAreaRect(hull)[1]) ** 2:  # a midrib
+        return False
+    solidity = area / (cv2.contourArea(hull) + 1)
+    return bool(on_rim < 0.15 if lenient else on_rim < 0.03 and solidity > 0.75)
 
 
 def interior(mask: Mask) -> Mask:

@@ -4,8 +4,11 @@ Pixels that are surely leaf and surely backdrop are marked first. A watershed th
 sharpest edge between them, which is the leaf's own, since shadows and highlights fade gradually.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from postharvest.features.backdrop import LOG_LEVELS, Backdrop, to_opponents
 from postharvest.features.colour import Floats, Mask, as_bytes, to_grey
@@ -22,7 +25,7 @@ _BACKDROP, _LEAF = 1, 2
 def find_leaf(rgb: Pixels, backdrop: Backdrop) -> Mask:
     height, width = rgb.shape[:2]
     half = ((width + 1) // 2, (height + 1) // 2)
-    marks = _mark(to_opponents(cv2.resize(rgb, half)), _creases(rgb, half), backdrop)
+    marks = _mark(to_opponents(np.asarray(cv2.resize(rgb, half))), _creases(rgb, half), backdrop)
     if marks is None:
         return np.zeros((height, width), bool)
     return _flood(rgb, np.asarray(cv2.resize(marks, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)))
@@ -91,7 +94,8 @@ def _distance_to(mask: Mask) -> Floats:
     return np.asarray(cv2.distanceTransform(as_bytes(~mask), cv2.DIST_L1, 3))
 
 
-def _upper(values: Floats) -> float:
+def _upper(values: NDArray[Any]) -> float:
+    """A typical value, leaning away from the shadow that a rough outline takes in."""
     rank = len(values) * 6 // 10
     return float(np.partition(values, rank)[rank])
 
@@ -104,7 +108,8 @@ def _reached(region: Mask, start: Mask) -> Mask:
     """The parts of the region that overlap the start."""
     if not region.any():
         return region
-    count, labels = cv2.connectedComponents(as_bytes(region), connectivity=4)
+    count, numbered = cv2.connectedComponents(as_bytes(region), connectivity=4)
+    labels = np.asarray(numbered, np.int32)
     kept = np.zeros(count, bool)
     kept[labels[start & region]] = True
     return np.asarray(kept.take(labels))
@@ -113,7 +118,7 @@ def _reached(region: Mask, start: Mask) -> Mask:
 def _leaves(candidates: Mask, colours: Floats) -> Mask:
     """The largest central part, and any others that look like it."""
     opened = cv2.morphologyEx(as_bytes(candidates), cv2.MORPH_OPEN, _SQUARE)
-    count, labels, stats, centres = cv2.connectedComponentsWithStats(opened)
+    _, labels, stats, centres = cv2.connectedComponentsWithStats(opened)
     areas = stats[:, cv2.CC_STAT_AREA].copy()
     areas[0] = 0
     if areas.max() < _SMALLEST_LEAF * candidates.size:

@@ -33,7 +33,7 @@ def glcm_texture(grey: Pixels, mask: Mask, distance: int = 1) -> Floats:
     # Backdrop pixels get a level outside the histogram's range, which drops every pair that they are in.
     levels = np.where(mask, grey // (256 // GREY_LEVELS), np.uint8(GREY_LEVELS))
     near, far, whole = slice(None, -distance), slice(distance, None), slice(None)
-    measures = []
+    measures: list[object] = []
     for first, second in (
         (levels[whole, near], levels[whole, far]),
         (levels[near, near], levels[far, far]),
@@ -52,4 +52,4 @@ def glcm_texture(grey: Pixels, mask: Mask, distance: int = 1) -> Floats:
             idm = (shares / (1 + _GAP_SQUARED)).sum()
             measures.append([seen @ seen, contrast, correlation, idm, -seen @ np.log(seen)])
     flat = [1.0, 0.0, 1.0, 1.0, 0.0]
-    return np.asarray(np.mean(measures or [flat], axis=0), np.float32)
+    return np.asarray(np.array(measures or [flat]).mean(axis=0), np.float32)

@@ -1,4 +1,4 @@
-"""Cheap measures of how a photo was taken: sharpness, exposure, haze, and the colours of leaf and backdrop."""
+"""Cheap measures of a photo: sharpness, exposure, and the colours of leaf and backdrop."""
 
 import cv2
 import numpy as np
@@ -27,6 +27,7 @@ PLAIN_SPREAD = 5.0
 _THUMBNAIL_SIDE = 32
 _RIM = np.pad(np.zeros((_THUMBNAIL_SIDE - 4,) * 2, bool), 2, constant_values=True)
 _FAINT_EDGES = 120  # a photo with no more edge strength than this has nothing in focus
+_BURNT_LIGHTNESS = 93.0
 _DISTINCT = 18.0  # L*a*b* distance from the backdrop at which a pixel stands out
 
 
@@ -52,7 +53,12 @@ def measure_quality(rgb: Pixels, mask: Mask | None = None) -> Floats:
     if not leaf.any():
         leaf = np.ones_like(leaf)
     region = _stretch(leaf if mask is None or not share else mask, QUALITY_SIDE)
-    glare = np.count_nonzero(region & (grey >= 245)) / max(np.count_nonzero(region), 1)
+    if (
+        backdrop[0] < _BURNT_LIGHTNESS
+    ):  # glare looks like a hole to the mask, but is brighter than the backdrop
+        outlines, _ = cv2.findContours(as_bytes(region), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(as_bytes(region), outlines, -1, 1, cv2.FILLED)
+    glare = cv2.mean(as_bytes(grey >= 245), as_bytes(region))[0]
     exposure = [255 - below[:-1].sum(), shadows, highlights, glare]
     colours = [*backdrop, *cv2.mean(lab, as_bytes(leaf))[:3]]
     return np.array([_sharpness(grey), *exposure, share, spread, *colours], np.float32)
@@ -69,7 +75,7 @@ def _sharpness(grey: Pixels) -> float:
     for sharp, soft in ((grey, softened), (cv2.transpose(grey), cv2.transpose(softened))):
         # Steps of one level are noise or JPEG blocks, which a blurred photo has too.
         before, after = (
-            cv2.norm(cv2.subtract(cv2.absdiff(image[1:], image[:-1]), 1), cv2.NORM_L2)
+            cv2.norm(cv2.subtract(cv2.absdiff(image[1:], image[:-1]), np.ones(1)), cv2.NORM_L2)
             for image in (sharp, soft)
         )
         losses.append((before - after) / (before + _FAINT_EDGES))

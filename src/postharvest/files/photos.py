@@ -78,7 +78,9 @@ def decode_photo(source: Path | bytes, *, longest: int = 0, shortest: int = 0) -
             _require_jpeg_end(file)
             image.draft(None, fit_size(full_size, round(max(full_size) * scale)))
         image.load()
-        if not is_jpeg:
+        if is_jpeg:
+            _require_last_rows(image)
+        else:
             full_size = image.size  # a TIFF turns itself upright as it loads
         orientation, profile = _orientation(image), image.info.get("icc_profile")
         image = _eight_bit(image)
@@ -183,6 +185,15 @@ def _require_jpeg_end(file: IO[bytes]) -> None:
         if b"\xff\xd9" not in file.read():  # phones append video and notes after the end marker
             raise EOFError
     file.seek(position)
+
+
+def _require_last_rows(image: Image.Image) -> None:
+    """Where a JPEG's data ends early, the decoder fills the rest with exactly mid-grey."""
+    first, last = (
+        np.asarray(image.crop((0, row, image.width, row + 1))) == 128 for row in (0, image.height - 1)
+    )
+    if last.all() and first.mean() < 0.5:
+        raise EOFError
 
 
 def _orientation(image: Image.Image) -> int:

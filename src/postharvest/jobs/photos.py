@@ -84,7 +84,7 @@ def mask_photo(source: Path | bytes, recipe: PhotoRecipe) -> MaskedPhoto:
 
 
 def _to_working_size(rgb: Pixels, full_size: tuple[int, int]) -> Pixels:
-    """Shrinking blurs a little, by an amount that depends on the size decoded. Top it up to a fixed amount."""
+    """Shrinking blurs by an amount that depends on the size decoded. Top that up to a fixed amount."""
     pixel = WORKING_SIDE / max(rgb.shape[:2])
     averagings = 2 if max(full_size) > max(rgb.shape[:2]) else 1
     missing = _WORKING_BLUR / pixel**2 - averagings / 12  # a variance, in decoded pixels

@@ -35,6 +35,7 @@ _MOST_SPOILT = 0.2  # share of the training rows; any more, and that is how thes
 _FOLDS = 5
 _REFERENCE_ROWS = 800
 _NEIGHBOURS = 3
+_NO_LIMIT = 1e9
 _LARGEST_SCORE = 8.0  # in deviations; keeps one nearly constant feature from deciding a distance
 
 
@@ -68,7 +69,7 @@ def fit_doubts(quality: Floats, embedding: Floats | None, groups: ArrayLike) -> 
 def find_doubts(
     arrays: Arrays, quality: Floats, embedding: Floats | None, views: list[str]
 ) -> list[list[Flag]]:
-    """Each row's flags: the likeliest cause for each view, or else one for a row far from the training rows."""
+    """Each row's flags: a cause for each faulty view, or else one if it is far from all training rows."""
     causes = _broken_limits(arrays, quality) | {"unfamiliar": _odd_colours(arrays, quality)}
     flags = _first_causes(causes, views)
     if embedding is not None and "doubt_embedding" in arrays:
@@ -191,7 +192,7 @@ def _distance_limit(points: Floats, folds: NDArray[np.intp], kept: NDArray[np.in
         for fold in np.unique(folds)
         if len(others := kept[folds[kept] != fold])
     ]
-    return 1.2 * float(np.percentile(np.concatenate(distances), 99)) + 1e-3 if distances else np.inf
+    return 1.2 * float(np.percentile(np.concatenate(distances), 99)) + 1e-3 if distances else _NO_LIMIT
 
 
 def _distances(points: Floats, reference: Floats) -> Floats:

@@ -110,4 +110,4 @@ def _grid(size: tuple[int, int]) -> tuple[Floats, Floats]:
     """A row of x from the centre and a column of y from the top, in units of the height."""
     width, height = size
     x = (np.arange(width, dtype=np.float32) - width / 2) / height
-    return x[None, :], np.arange(height, dtype=np.float32)[:, None] / height
+    return x[None, :], (np.arange(height) / height).astype(np.float32)[:, None]
