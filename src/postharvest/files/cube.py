@@ -13,7 +13,7 @@ from postharvest.errors import UnreadableError
 
 MOST_BANDS = 10_000
 MOST_SIDE = 200_000
-STRIP_VALUES = 16_000_000
+STRIP_VALUES = 4_000_000
 # No camera's last band lies below this many nanometres, so smaller numbers are micrometres.
 _LONGEST_MICROMETRES = 30
 
@@ -72,19 +72,19 @@ class Cube:
         return self.scaled(self.stored(first, last + 1)[:: wanted.step, columns])
 
     def scaled(self, stored: NDArray[Any]) -> NDArray[np.float32]:
-        """A float32 copy that keeps the file's memory order, which is the fastest to make."""
+        """A float32 copy of some stored values."""
         with np.errstate(over="ignore", invalid="ignore"):
-            values = np.array(stored, dtype=np.float32, order="K")
+            values = np.array(stored, dtype=np.float32, order="C")
             if self.ignore is not None:
                 values[stored == self.ignore] = np.nan
             if self.scale != 1:
                 values /= np.float32(self.scale)
         return values
 
-    def strips(self) -> Iterator[tuple[int, int]]:
-        """Row ranges that cover the cube, each small enough to hold in memory."""
+    def strips(self, step: int = 1) -> Iterator[tuple[int, int]]:
+        """Row ranges that cover the cube, each a multiple of `step` high and small enough to hold in memory."""
         rows, columns, bands = self.shape
-        height = max(1, STRIP_VALUES // (columns * bands))
+        height = step * max(1, STRIP_VALUES // (columns * bands))
         return ((start, min(start + height, rows)) for start in range(0, rows, height))
 
 

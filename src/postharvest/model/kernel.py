@@ -1,0 +1,56 @@
+"""Class scores from a Gaussian kernel on a few hundred landmarks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from postharvest.model.arrays import Array
+
+_ROWS_IN_CACHE = 512
+_FAINTEST = -50  # below this, exp gives numbers so small that the processor slows down on them
+
+
+def softmax(scores: Array) -> Array:
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+def closeness(points: Array, landmarks: Array) -> Array:
+    """exp(-squared distance), from each point to each landmark."""
+    ones = np.ones((len(points), 1), points.dtype)
+    left = np.hstack([points, np.vecdot(points, points)[:, None], ones])
+    right = np.column_stack([2 * landmarks, -np.ones(len(landmarks)), -np.vecdot(landmarks, landmarks)])
+    exponent = left @ right.T.astype(points.dtype)
+    np.maximum(exponent, _FAINTEST, out=exponent)
+    return np.asarray(np.exp(exponent, out=exponent))
+
+
+@dataclass(frozen=True)
+class KernelModel:
+    """It computes in the precision of its arrays."""
+
+    centre: Array
+    projection: Array
+    """[features, components], scaled so that the kernel's width is 1."""
+    landmarks: Array
+    weights: Array
+    bias: Array
+
+    def scores(self, features: Array) -> Array:
+        """From [..., features] to [..., classes]."""
+        flat = features.reshape(-1, features.shape[-1])
+        scores = np.empty((len(flat), len(self.bias)), np.float32)
+        for start in range(0, len(flat), _ROWS_IN_CACHE):
+            points = (flat[start : start + _ROWS_IN_CACHE] - self.centre) @ self.projection
+            scores[start : start + _ROWS_IN_CACHE] = (
+                closeness(points, self.landmarks) @ self.weights + self.bias
+            )
+        return scores.reshape(*features.shape[:-1], len(self.bias))
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return {f"{name}_{part.name}": getattr(self, part.name) for part in fields(self)}
+
+    @classmethod
+    def stored(cls, arrays: Mapping[str, Array], name: str) -> "KernelModel":
+        return cls(*(arrays[f"{name}_{part.name}"] for part in fields(cls)))
