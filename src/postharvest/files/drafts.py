@@ -108,7 +108,7 @@ def _cures(folder: Path, pairs: list[Pair], starts: Starts | None) -> list[str]:
         # Folders named by date are the days of one cure.
         separate = sorted(name for name in set(subfolders) if name and not read_date(tidy(name)))
         whole = _cure_of(Pair(f"{own}/", None, ""), known)
-        if len(separate) <= 1 and (whole or len(starts.by_cure) == 1):
+        if (len(separate) <= 1 and (whole or not known)) or (not separate and len(known) == 1):
             return [whole or next(iter(starts.by_cure)) or own] * len(pairs)
         raise InputError(
             f"The stage starts name the cures {', '.join(list(known.values())[:5]) or '(none)'}, but the "

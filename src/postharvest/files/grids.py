@@ -17,7 +17,7 @@ MAX_UNPACKED_BYTES = 400_000_000
 MAX_ROWS = 1_000_000
 MAX_CELLS = 10_000_000
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = ["\t", ";", ",", "，", "|"]
 
 
@@ -52,7 +52,9 @@ def _separator(text: str) -> str:
 
 
 def read_text_grid(name: str, data: bytes) -> Grid:
-    decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10.0, preemptive_behaviour=False)
+    # A sheet has too few words for the library's ranking by language, so the order above decides.
+    decoded = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     text = str(decoded or "").lstrip("\ufeff")
     if decoded is None or len(re.findall(r"[\x00-\x08\x0e-\x19]", text[:2000])) > 5:
         raise InputError(f"{name} is not a sheet that can be read. Save it as .xlsx, or as CSV in UTF-8.")

@@ -46,38 +46,46 @@ def _holds_values(cells: dict[int, str]) -> bool:
     return any(_FIGURE.fullmatch(text) or FILE_NAME.search(text) for text in cells.values())
 
 
+def _header_position(top: list[dict[int, str]], named: list[int], used: list[int]) -> int | None:
+    """The row of words that names the most columns, with only narrower rows (titles, details) above it."""
+    best, widest_values = None, 0
+    for at, cells in enumerate(top[:_HEADER_WITHIN]):
+        if len(cells) > 1 and any(FILE_NAME.search(text) for text in cells.values()):
+            break
+        if _holds_values(cells):
+            widest_values = max(widest_values, named[at])
+        elif named[at] > widest_values and 2 * named[at] >= max(named) and not _is_note(cells):
+            # Of two rows as wide, the one before a blank line is a title, if values follow the other.
+            after_title = _follows_gap(used, at) and any(map(_holds_values, top[at + 1 : at + 3]))
+            if best is None or named[at] + after_title > named[best]:
+                best = at
+    return best
+
+
+def _is_note(cells: dict[int, str]) -> bool:
+    return len(cells) == 1 and bool(_NOTE.match(*cells.values()))
+
+
 def _find_header(grid: Grid, used: list[int]) -> tuple[dict[int, str], int]:
     """The column names, and the position in `used` of the first row of data."""
     top = [_filled(grid.rows[index]) for index in used[: 4 * _HEADER_WITHIN]]
     counts = Counter(column for cells in top for column in cells)
     usual = {column for column, count in counts.items() if 3 * count > len(top)} or set(counts)
     named = [len({text for column, text in cells.items() if column in usual}) for cells in top]
-    wide = [
-        at
-        for at, cells in enumerate(top[:_HEADER_WITHIN])
-        if 2 * len(usual & set(cells)) >= len(usual)
-        and (len(cells) > 1 or len(counts) == 1)
-        and not (len(cells) == 1 and _NOTE.match(next(iter(cells.values()))))
-    ] or [0]
-    wordy = [at for at in wide if not _holds_values(top[at])]
-    # A header may hold numbers, such as wavelengths; the rows of words further down are then data.
-    full = max(wide, key=lambda at: named[at])
-    if not wordy or (wordy[0] > full and not _follows_gap(used, wordy[0]) and wordy[0] - full > 3):
-        return _numbered_header(grid, top[full], used[full]), full + 1
-    start = next((at for at in wordy if named[at] >= named[full] - 1 and at <= full + 3), wordy[0])
-    data = next((at for at in wide if at > start and at not in wordy), None)
-    above_data = [at for at in wordy if at < data] if data else wordy[:3]
-    at = max(above_data, key=lambda at: (named[at], bool(data) and _follows_gap(used, at)))
-    if any(FILE_NAME.search(text) for cells in top[:at] if len(cells) > 2 for text in cells.values()):
-        return _numbered_header(grid, top[full], used[full]), full + 1
+    at = _header_position(top, named, used)
+    widest = named.index(max(named))
+    # A header may hold numbers, such as wavelengths or stages; a narrow row of words above it is a title.
+    if at is None or (at < widest and 2 * named[at] <= named[widest] and _follows_gap(used, widest)):
+        return _numbered_header(grid, top[widest], used[widest]), widest + 1
     header = top[at]
     if at and len(top[at - 1]) > 1 and not _follows_gap(used, at) and not _holds_values(top[at - 1]):
         header = {column: text for column, text in top[at - 1].items() if column in usual} | header
-    below = top[at + 1] if at + 1 < len(top) else {}
-    if below and data and not _holds_values(below):
+    below = top[at + 1] if at + 2 < len(top) else {}
+    if below and not _holds_values(below) and _holds_values(top[at + 2]):
         if _names_units(below):
             return header, at + 2
-        if len(below) > 1 and (usual & set(below)) - set(header):
+        # A second row of names fills gaps in the first, and leaves some of its own.
+        if (usual & set(below)) - set(header) and set(header) - set(below):
             return header | below, at + 2
     return header, at + 1
 
@@ -139,7 +147,7 @@ def _is_aside(row: Row, header_row: Row) -> bool:
 
 def find_table(grid: Grid) -> Layout:
     rows = grid.rows
-    used = [index for index, row in enumerate(rows) if any(cell != "" and str(cell).strip() for cell in row)]
+    used = [index for index, row in enumerate(rows) if any(cell != "" and tidy(cell) for cell in row)]
     if not used:
         raise InputError(f"{grid.name} is empty. It needs a row of column names, then a row for each sample.")
     header, first = _find_header(grid, used)
