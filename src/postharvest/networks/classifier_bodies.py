@@ -1,4 +1,4 @@
-"""Image classifiers as `PhotoNetwork` bodies. One network reads every view, and their summaries are averaged."""
+"""Image classifiers as `PhotoNetwork` bodies. One network reads every view; its summaries are averaged."""
 
 from collections.abc import Callable
 from math import isqrt

@@ -55,6 +55,7 @@ def _convolve(
 ) -> nn.Module:
     padding = kernel // 2 * dilation
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, groups, bias=False)
+    nn.init.kaiming_normal_(convolution.weight)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), activation(inplace=True))
 
 
@@ -97,6 +98,10 @@ class Block(nn.Module):
         super().__init__()
         self.layers = nn.Sequential(*layers)
         self.residual = residual
+        if residual:  # a block that starts as nearly nothing lets a deep network learn far sooner
+            for layer in layers[-1].modules():
+                if isinstance(layer, nn.BatchNorm2d):
+                    nn.init.constant_(layer.weight, 0.1)
 
     def forward(self, x: Tensor) -> Tensor:
         out: Tensor = self.layers(x)

@@ -21,7 +21,7 @@ def _bottleneck(channels: int, outputs: int) -> nn.Sequential:
 
 
 class MAAM(nn.Module):
-    """Weights per channel and per position, each from three poolings, mixed by a gate that reads the input."""
+    """Weights per channel and per position, each from three poolings, mixed by a learned gate."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()

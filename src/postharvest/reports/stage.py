@@ -58,8 +58,8 @@ def _draw_reliability(outcome: Outcome, figure: "Figure") -> None:
 
 def _reliability(outcome: Outcome) -> Section:
     caption = tr(
-        "Of the readings given with confidence 0.8, about 80% should be right: the dots should lie on the line. "
-        "A larger dot holds more readings. The mean gap, or calibration error, is {error:.3f}.",
+        "Of the readings given with confidence 0.8, about 80% should be right: the dots should lie on the "
+        "line. A larger dot holds more readings. The mean gap, or calibration error, is {error:.3f}.",
         error=outcome.metrics()["ece"],
     )
     return Section(
@@ -138,7 +138,7 @@ def sections(evaluation: Evaluation) -> list[Section]:
     figures, details = evaluation.figures["tracking"], evaluation.details
     blocks: list[Block] = [
         tr(
-            "Read one frame at a time, the stage went backwards {alone} times. Tracked, it did so {tracked} times.",
+            "Steps backwards: {alone} with each frame read alone, {tracked} with tracking.",
             alone=figures["steps_back_untracked"],
             tracked=figures["steps_back"],
         ),

@@ -68,7 +68,7 @@ def _scene(seed: int, size: tuple[int, int]) -> Scene:
 
 
 def _hang_leaves(scene: Scene, dryness: float) -> tuple[NDArray[np.intp], Floats, Floats]:
-    """Per pixel: the leaf seen (-1 for none), the place across it (-1 to 1) and from stalk to tip (0 to 1)."""
+    """Per pixel: the leaf seen (-1 for none), the place across it (-1 to 1) and down it (0 to 1)."""
     height, width = scene.blotches.shape
     which = np.full((height, width), -1, np.intp)
     across, along = np.zeros((2, height, width), np.float32)

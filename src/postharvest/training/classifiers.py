@@ -26,7 +26,7 @@ from postharvest.training.photo_network import fit_photo_network
 from postharvest.training.samples import Fitted, PhotoSamples
 
 PAPER_SIZE, PAPER_EPOCHS = 224, 100
-FROM_RANDOM = Recipe(40, 32, 2e-3, "adamw", weight_decay=0.05, schedule="cosine", warmup=0.08)
+FROM_RANDOM = Recipe(40, 32, 6e-3, "adamw", weight_decay=0.05, schedule="cosine", warmup=0.08)
 FROM_PRETRAINED = replace(FROM_RANDOM, epochs=10, learning_rate=1e-3, weight_decay=0.02)
 TRANSFORMER_RATE = 1e-4  # at a convolutional network's rate, these forget their pretraining
 LABEL_SMOOTHING = 0.05
@@ -75,8 +75,9 @@ def _from_torchvision(name: str, options: Options, size: int) -> nn.Module:
             )
         except Exception as error:  # the HTTP and torch libraries share no base class
             raise InputError(
-                f"Cannot load the pretrained weights of {name} ({type(error).__name__}). Fetch {weights.url} on "
-                "any machine and pass --weights-file FILE, or pass --no-pretrained to start from random weights."
+                f"Cannot load the pretrained weights of {name} ({type(error).__name__}). Fetch "
+                f"{weights.url} on any machine and pass --weights-file FILE, or pass --no-pretrained to "
+                "start from random weights."
             ) from error
     try:
         return torchvision_body(network, size)
@@ -104,7 +105,7 @@ def library_classifier(name: str, options: Options, option: str) -> Classifier:
     own = ["blend", "tcsrnet"] if option == "--method" else []
     nearest = get_close_matches(name.lower(), [*own, *timm.list_models(), *in_torchvision], 3, 0.5)
     raise InputError(
-        f"{option}: '{name}' is not {''.join(f'{word}, ' for word in own)}a timm network or a torchvision one. "
+        f"{option}: '{name}' is not {''.join(f'{word}, ' for word in own)}a timm or torchvision network. "
         f"Did you mean {' or '.join(nearest or ['mobilenetv3_small_100'])}?"
     )
 

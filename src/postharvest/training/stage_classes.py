@@ -32,9 +32,9 @@ def _refuse_gaps(sheet: Sheet, column: str, names: list[str], numbers: list[floa
     if len(gaps := np.flatnonzero(steps > 1)) and np.mean(steps == 1) >= 0.5:
         row = np.flatnonzero(sheet.labels(column) == names[gaps[0] + 1])[0]
         raise InputError(
-            f"{sheet.name} has no row of {column} {numbers[gaps[0]] + 1:g}, so the model could never call it: "
-            f"after '{names[gaps[0]]}' comes '{names[gaps[0] + 1]}' ({sheet.where(row)}). Add photos of it, or "
-            f'train without it with --order "{",".join(names)}".'
+            f"{sheet.name} has no row of {column} {numbers[gaps[0]] + 1:g}, so the model could never call "
+            f"it: after '{names[gaps[0]]}' comes '{names[gaps[0] + 1]}' ({sheet.where(row)}). Add photos of "
+            f'it, or train without it with --order "{",".join(names)}".'
         )
 
 
@@ -46,8 +46,8 @@ def read_classes(sheet: Sheet, column: str, order: Sequence[str]) -> tuple[Targe
         places = class_indices(np.array(order), names)
         if (places < 0).any():
             raise InputError(
-                f"--order names '{order[int(places.argmin())]}', but no row of {sheet.name} has that {column}. "
-                f"Add photos of it, or keep to those it has: {', '.join(names)}."
+                f"--order names '{order[int(places.argmin())]}', but no row of {sheet.name} has that "
+                f"{column}. Add photos of it, or keep to those it has: {', '.join(names)}."
             )
         if len(set(places)) < len(places):
             raise InputError(
@@ -72,7 +72,7 @@ def require_groups(
             where = f"only one {group} ({', '.join(found)})" if group else "only one row"
             raise InputError(
                 f"{sheet.where(np.flatnonzero(y == index)[0])}: {target.name} '{name}' has usable photos in "
-                f"{where if found else 'no row'}, and needs them in at least {FEWEST_GROUPS_PER_CLASS}. Add more, "
-                "correct the cell if it is mistyped, or merge the class with a neighbour."
+                f"{where if found else 'no row'}, and needs them in at least {FEWEST_GROUPS_PER_CLASS}. "
+                "Add more, correct the cell if it is mistyped, or merge the class with a neighbour."
                 + (" For a measured number, use `train moisture`." if len(target.classes) > 30 else "")
             )

@@ -6,13 +6,13 @@ from pydantic import field_validator
 
 from postharvest.jobs.options import Names
 from postharvest.language import phrase
+from postharvest.training.options.blend import BlendOptions
 from postharvest.training.options.common import PhotoOptions, Study
-from postharvest.training.options.network import NetworkOptions
 
 Augmentation = Literal["none", "flips", "geometry", "camera", "paper"]
 
 
-class Options(NetworkOptions, PhotoOptions):
+class Options(BlendOptions, PhotoOptions):
     method: str = "blend"
     """blend, tcsrnet, or the name of a timm or torchvision classifier, such as mobilenetv3_small_100."""
     order: Names = ()
