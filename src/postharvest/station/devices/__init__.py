@@ -1,0 +1,1 @@
+"""Controllers, cameras, the siren and the webhook."""
