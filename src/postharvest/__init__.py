@@ -8,13 +8,24 @@ from typing import TYPE_CHECKING, Any
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Model", "compare", "explain", "load", "read_cube", "recalibrate", "train"]
+__all__ = [
+    "InputError",
+    "Model",
+    "cluster",
+    "compare",
+    "explain",
+    "load",
+    "read_cube",
+    "recalibrate",
+    "train",
+]
 
 if TYPE_CHECKING:
     from postharvest.errors import InputError
     from postharvest.files.cubes import read_cube
     from postharvest.jobs.recalibration import recalibrate
     from postharvest.jobs.trained import Model, load
+    from postharvest.parallel import cluster
     from postharvest.reports.api import explain
     from postharvest.training.api import train
     from postharvest.training.compare import compare
@@ -23,6 +34,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "Model": "jobs.trained",
+    "cluster": "parallel",
     "compare": "training.compare",
     "explain": "reports.api",
     "load": "jobs.trained",

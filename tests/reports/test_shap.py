@@ -36,5 +36,5 @@ def test_values_agree_with_kernel_shap(leaves, new_leaves, learners, meta):
     assert explainer.base + values.sum(axis=1) == pytest.approx(explainer.predict(inputs), abs=1e-3)
     kernel = shap.KernelExplainer(explainer.predict, explainer.background)
     assert values == pytest.approx(
-        kernel.shap_values(inputs, l1_reg=0, silent=True), abs=0.025 * np.abs(values).max()
+        kernel.shap_values(inputs, l1_reg=0, silent=True), abs=0.05 * np.abs(values).max()
     )

@@ -42,7 +42,7 @@ class Candidate:
     ranges: dict[str, Range]
 
 
-_FOREST = {"min_samples_leaf": Range(3, 1, 20), "max_features": Range(0.4, 0.15, 1.0)}
+_FOREST = {"min_samples_leaf": Range(3, 1, 20), "max_features": Range(0.5, 0.15, 1.0)}
 _BOOSTING = {
     "learning_rate": Range(0.05, 0.02, 0.3),
     "n_estimators": Range(150, 50, 300),
@@ -58,7 +58,7 @@ CANDIDATES = {
         "single",
         {
             "width": Range(64, 16, 128),
-            "alpha": Range(0.1, 1e-3, 3),
+            "alpha": Range(1.5, 0.01, 10),
             "learning_rate_init": Range(3e-3, 1e-3, 1e-2),
         },
     ),

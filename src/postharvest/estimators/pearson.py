@@ -16,7 +16,7 @@ def correlations(values: Array) -> Array:
     return np.asarray(unit.T @ unit)
 
 
-def pearson_filter(features: Array, y: Array) -> list[int]:
+def pearson_filter(features: Array, y: Array, relevant: float = RELEVANT) -> list[int]:
     """The columns that follow `y` and do not repeat one that follows it better, strongest first.
 
     Where fewer than five pass the first step, the five strongest go on, so that the photos are never ignored.
@@ -25,7 +25,7 @@ def pearson_filter(features: Array, y: Array) -> list[int]:
     relevance = strength[-1, :-1]
     ranked = np.argsort(-relevance, kind="stable")
     kept: list[int] = []
-    for column in ranked[: max(int(np.sum(relevance >= RELEVANT)), _FEWEST_CANDIDATES)]:
+    for column in ranked[: max(int(np.sum(relevance >= relevant)), _FEWEST_CANDIDATES)]:
         if all(strength[column, other] <= REDUNDANT for other in kept):
             kept.append(int(column))
     return kept

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 from threadpoolctl import ThreadpoolController
 
 from postharvest.estimators.learners import Settings, make_learner
-from postharvest.estimators.pearson import pearson_filter
+from postharvest.estimators.pearson import RELEVANT, pearson_filter
 from postharvest.model.arrays import Array
 from postharvest.parallel import spread
 
@@ -25,6 +25,7 @@ class Design:
     learners: Mapping[str, Settings]
     filtered: int = 0
     """How many leading columns pass through the Pearson filter. The rest bypass it."""
+    relevant: float = RELEVANT
     meta: str = "LR"
     positive: bool = True
     """No negative weight in a linear meta-learner: with few groups those are noise that cancels out."""
@@ -54,7 +55,9 @@ def _fit_quietly(learner: Any, x: Array, y: Array) -> Any:
 
 
 def fit_layer(design: Design, x: Array, y: Array) -> Layer:
-    kept = sorted(pearson_filter(x[:, : design.filtered], y)) + list(range(design.filtered, x.shape[1]))
+    kept = sorted(pearson_filter(x[:, : design.filtered], y, design.relevant)) + list(
+        range(design.filtered, x.shape[1])
+    )
     centre, scale = float(y.mean()), float(y.std()) or 1.0
     learners = {
         name: _fit_quietly(make_learner(name, settings, design.seed), x[:, kept], (y - centre) / scale)
@@ -75,6 +78,21 @@ def out_of_fold(design: Design, x: Array, y: Array, folds: Folds) -> Array:
     for (_, test), result in zip(folds, results, strict=True):
         predictions[test] = result
     return predictions
+
+
+def with_best_filter(design: Design, x: Array, y: Array, folds: Folds) -> Design:
+    """Waive the filter's first step where it loses accuracy, as judged by a quick learner on the folds.
+
+    A feature that barely follows the target by itself may still matter beside another, such as the period.
+    """
+
+    def error(relevant: float) -> float:
+        trial = replace(design, learners={"LightGBM": {}}, relevant=relevant)
+        return sum(
+            float(np.sum((_predict_fold(trial, x, y, fold)[:, 0] - y[fold[1]]) ** 2)) for fold in folds
+        )
+
+    return replace(design, relevant=min((RELEVANT, 0.0), key=error))
 
 
 @dataclass

@@ -1,13 +1,13 @@
 """Turn a sheet's `--use`, `--group` and `--time` columns into arrays, alike in training and prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from postharvest.errors import InputError
-from postharvest.files.cells import label_key
-from postharvest.files.sheets import Sheet
+from postharvest.files.cells import header_key, label_key
+from postharvest.files.sheets import Sheet, read_sheet
 from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.flags import Flag
@@ -78,6 +78,18 @@ def encode_columns(sheet: Sheet, columns: Sequence[InputColumn]) -> tuple[Array,
             flags[row].append(_unknown_cell(column, labels[row]))
         parts.append(part)
     return np.hstack(parts).astype(np.float32), flags
+
+
+def encode_values(
+    values: Mapping[str, object], columns: Sequence[InputColumn]
+) -> tuple[Array | None, list[Flag]]:
+    """As `encode_columns`, for one sample given by column name. None if the model reads no columns."""
+    if not columns:
+        return None, []
+    given = {header_key(name): value for name, value in values.items()}
+    cells = {column.name: [given.get(header_key(column.name))] for column in columns}
+    encoded, flags = encode_columns(read_sheet(pd.DataFrame(cells)), columns)
+    return encoded, flags[0]
 
 
 def _unknown_cell(column: InputColumn, label: str) -> Flag:

@@ -153,7 +153,7 @@ def _score_rows(settings: dict[str, list[tuple[Run, Scored]]]) -> list[dict[str,
             cost: float(np.mean([getattr(run, cost) for run, _ in runs]))
             for cost in ("megabytes", "training_seconds", "milliseconds_per_row")
         }
-        deviations = pd.DataFrame(by_fold[name]).std().add_suffix("_sd").dropna().to_dict()
+        deviations: dict[Any, float] = pd.DataFrame(by_fold[name]).std().add_suffix("_sd").dropna().to_dict()
         score = {"entropy_score": entropy[name]} if entropy else {}
         rows.append(row(name, outcomes[name], None) | costs | score | deviations)
     return rows + [row(name, first, name) for name in first.baselines]

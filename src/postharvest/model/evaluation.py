@@ -15,6 +15,7 @@ from postharvest.model.scores import (
     class_metrics,
     group_bootstrap,
     number_metrics,
+    tolerance_metrics,
 )
 
 
@@ -62,6 +63,8 @@ class Outcome:
             metrics = class_metrics(self.measured, predicted, self.target.ordered)
         else:
             metrics = number_metrics(self.measured, predicted)
+        if self.target.tolerances:
+            metrics |= tolerance_metrics(self.measured, predicted, *self.target.tolerances)
         if baseline is None and self.confidence is not None:
             metrics["ece"] = calibration_error(1 - self.losses(), self.confidence)
         if baseline is None and self.low is not None and self.high is not None:

@@ -26,6 +26,8 @@ class Target(BaseModel):
     interval: Interval | None = None
     lowest: FiniteFloat | None = None
     highest: FiniteFloat | None = None
+    tolerances: tuple[FiniteFloat, FiniteFloat] | None = None
+    """Errors under the first count toward the P1 share, and those over the second toward P2."""
     slope: FiniteFloat = 1.0
     offset: FiniteFloat = 0.0
     """`slope` and `offset` correct the graphs' output; only recalibration changes them."""

@@ -1,7 +1,7 @@
 """Metrics, and their uncertainty by resampling whole groups."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from postharvest.model.arrays import Array
 _RESAMPLES = 2000
 
 
-def _ratio(top: float, bottom: float) -> float:
-    return float(top / bottom) if bottom else float("nan")
+def _ratio(top: SupportsFloat, bottom: SupportsFloat) -> float:
+    return float(top) / float(bottom) if bottom else float("nan")
 
 
 def number_metrics(measured: Array, predicted: Array) -> dict[str, float]:
@@ -26,6 +26,17 @@ def number_metrics(measured: Array, predicted: Array) -> dict[str, float]:
         "mape": 100 * _ratio(np.abs(errors[nonzero] / measured[nonzero]).sum(), nonzero.sum()),
         "r2": 1 - _ratio(mse, np.var(measured)),
         "evs": 1 - _ratio(np.var(errors), np.var(measured)),
+    }
+
+
+def tolerance_metrics(measured: Array, predicted: Array, close: float, far: float) -> dict[str, float]:
+    """The fusion paper's: R² as the squared correlation, and the shares of close and of far readings."""
+    errors = np.abs(predicted - measured)
+    covariance = np.mean((measured - measured.mean()) * (predicted - predicted.mean()))
+    return {
+        "r2_correlation": _ratio(covariance**2, np.var(measured) * np.var(predicted)),
+        "p1": float(np.mean(errors < close)),
+        "p2": float(np.mean(errors > far)),
     }
 
 

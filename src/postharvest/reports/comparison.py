@@ -57,7 +57,7 @@ def _draw(part: pd.DataFrame, heading: str, figure: Figure) -> None:
 
 
 def _verdict(heading: str, part: pd.DataFrame) -> str:
-    first, best = part.iloc[0], part.loc[part["loss"].idxmin()]
+    first, best = part.iloc[0], part.iloc[part["loss"].argmin()]
     text = tr(
         "{heading}: {name} errs least ({loss:.3g}).", heading=heading, name=best["name"], loss=best["loss"]
     )

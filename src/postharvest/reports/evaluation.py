@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 METRIC_NAMES = {
     "mae": "MAE", "rmse": "RMSE", "mse": "MSE", "mape": "MAPE %", "r2": "R²", "evs": "EVS", "f1": "F1",
+    "r2_correlation": "r²", "p1": "P1", "p2": "P2",
     "accuracy": phrase("Accuracy"), "precision": phrase("Precision"), "recall": phrase("Recall"),
     "specificity": phrase("Specificity"), "within_one": phrase("Within one"),
     "ece": phrase("Calibration error"), "coverage": phrase("Coverage"),

@@ -77,7 +77,7 @@ class Report:
 
 def _cell(value: object) -> str:
     if isinstance(value, float | np.floating):
-        return "–" if np.isnan(value) else f"{value:.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+        return "–" if np.isnan(value) else f"{value:.0f}" if abs(float(value)) >= 1e4 else f"{value:.4g}"
     return "–" if value is None else str(value)
 
 

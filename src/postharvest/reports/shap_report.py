@@ -60,7 +60,7 @@ def _contributions(file: ModelFile, kept: list[int], inputs: Array, effects: Arr
 
 
 def _draw_shares(found: Contributions, figure: Figure) -> None:
-    by_source = found.shares.groupby(found.sources).sum().sort_values(ascending=False)
+    by_source = found.shares.groupby(found.sources.get).sum().sort_values(ascending=False)
     colours = {source: f"C{index}" for index, source in enumerate(by_source.index)}
     top = found.shares.head(_MOST_FEATURES)
     for axes, shares in zip(figure.subplots(1, 2, width_ratios=[2, 3]), (by_source, top), strict=True):

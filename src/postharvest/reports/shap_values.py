@@ -17,7 +17,7 @@ from postharvest.jobs.photo_model import PhotoSettings
 from postharvest.model.arrays import Array
 from postharvest.model.file import ModelFile
 
-_ORDER_PAIRS = 6  # per background row
+_ORDER_PAIRS = 8  # per background row
 
 
 class StackSettings(BaseModel):
@@ -67,9 +67,7 @@ def _sampled_values(predict: Callable[[Array], Array], background: Array, rows: 
     """Walk from each background row to the explained one, input by input, in random orders and back."""
     starts = np.tile(background, (2 * _ORDER_PAIRS, 1))
     width = background.shape[1]
-    turns = np.random.default_rng(0).permuted(np.tile(np.arange(width), (len(background), 1)), axis=1)
-    # Rotating an order gives each input early and late turns alike, which cuts the sampling error.
-    turns = np.vstack([(turns + pair * width // _ORDER_PAIRS) % width for pair in range(_ORDER_PAIRS)])
+    turns = np.random.default_rng(0).permuted(np.tile(np.arange(width), (len(starts) // 2, 1)), axis=1)
     turns = np.vstack([turns, width - 1 - turns])
     switched = turns[:, None, :] < np.arange(width + 1)[None, :, None]
     values = np.empty(rows.shape)

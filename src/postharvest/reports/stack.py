@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -26,7 +27,8 @@ def _draw_scores(trials: Mapping[str, Trial], chosen: Sequence[str], figure: Fig
 
 
 def _search_section(trials: Mapping[str, Trial], chosen: Sequence[str]) -> Section:
-    indicators, tuned = {}, []
+    indicators: dict[str, dict[Any, float]] = {}
+    tuned = []
     for name, trial in trials.items():
         folds = pd.DataFrame(trial.folds)[list(PAPER_METRICS)]
         mean, deviation = folds.mean(), folds.std(ddof=0)

@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from matplotlib import cycler, font_manager, rc_context
+from cycler import cycler
+from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
 
 from postharvest.progress import log

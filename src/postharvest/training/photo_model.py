@@ -89,8 +89,9 @@ def _learn_doubts(file: ModelFile, fitted: Fitted, samples: PhotoSamples, seed: 
         if samples.pixels is not None:
             rows = np.sort(np.random.default_rng(seed).permutation(rows)[:_MOST_EMBEDDED_ROWS])
         batches = [samples.graph_inputs(part) for part in np.array_split(rows, len(rows) // 16 + 1)]
-        parts = list(spread(partial(_embed, file, list(fitted.graphs)), batches, "Describing the photos"))
-        embedding = None if parts[0] is None else np.concatenate(parts)
+        found = spread(partial(_embed, file, list(fitted.graphs)), batches, "Describing the photos")
+        parts = [part for part in found if part is not None]
+        embedding = np.concatenate(parts) if parts else None
     file.arrays |= fit_doubts(samples.quality[rows], embedding, samples.groups[rows])
 
 

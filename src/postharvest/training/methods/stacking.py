@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from postharvest.estimators.pearson import RELEVANT
 from postharvest.estimators.search import Trial, search
-from postharvest.estimators.stack import Design, Stack, fit_stack
+from postharvest.estimators.stack import Design, Stack, fit_stack, with_best_filter
 from postharvest.jobs.photo_model import feature_labels
 from postharvest.jobs.photos import PhotoRecipe
 from postharvest.model.arrays import Array
@@ -26,21 +27,23 @@ def recipe(options: Options) -> PhotoRecipe:
 
 
 def _fit(
-    design: Design, generations: int, x: Array, y: Array, groups: Array
+    design: Design, options: Options, x: Array, y: Array, groups: Array
 ) -> tuple[Stack, dict[str, Trial]]:
     folds = group_folds(groups, 5, design.seed)
     trials: dict[str, Trial] = {}
-    if generations:
-        design, trials = search(design, x, y, folds, group_folds(groups, 3, design.seed), generations)
+    if options.filter and options.relevance is None and not options.as_published:
+        design = with_best_filter(design, x, y, folds)
+    if options.search:
+        design, trials = search(design, x, y, folds, group_folds(groups, 3, design.seed), options.generations)
     return fit_stack(design, x, y, folds), trials
 
 
 def _fit_split(
-    design: Design, generations: int, x: Array, y: Array, groups: Array, split: Split
+    design: Design, options: Options, x: Array, y: Array, groups: Array, split: Split
 ) -> Array | tuple[Stack, dict[str, Trial]]:
     """Predictions for the held-out rows or, where there are none, the final stack."""
     train, test = split
-    stack, trials = _fit(design, generations, x[train], y[train], groups[train])
+    stack, trials = _fit(design, options, x[train], y[train], groups[train])
     return stack.predict(x[test]) if len(test) else (stack, trials)
 
 
@@ -63,6 +66,7 @@ def fit(samples: PhotoSamples, options: Options) -> Fitted:
     design = Design(
         learners={name: {} for name in options.learners},
         filtered=features.shape[1] if options.filter else 0,
+        relevant=RELEVANT if options.relevance is None else options.relevance,
         meta=options.meta,
         positive=not options.as_published,
         seed=options.seed,
@@ -72,7 +76,7 @@ def fit(samples: PhotoSamples, options: Options) -> Fitted:
         [] if scored_outside.get() else group_folds(samples.groups, 3 if options.search else 5, options.seed)
     )
     splits = [(np.arange(len(y)), np.arange(0)), *folds]
-    task = partial(_fit_split, design, options.generations if options.search else 0, x, y, samples.groups)
+    task = partial(_fit_split, design, options, x, y, samples.groups)
     # A search spreads its nine learners over the cores itself.
     final, *predictions = (
         map(task, splits) if options.search else spread(task, splits, "Fitting", processes=True)

@@ -25,6 +25,9 @@ class StackingOptions(BaseOptions):
     filter: bool = True
     """Stacking: drop weak and redundant photo features first."""
 
+    relevance: float | None = Field(None, ge=0, le=1)
+    """Stacking: a feature is weak below this |r|. Default: the paper's 0.45, or 0 if that does better."""
+
     @field_validator("learners")
     @classmethod
     def _known_learners(cls, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -41,7 +44,7 @@ STUDIES = {
     "features": Study(
         phrase("The stacking paper's seven feature schemes"),
         {
-            "7: filtered": _STACK,
+            "7: filtered": _STACK | {"relevance": 0.45},
             "1: front": _UNFILTERED | {"views": "#1", "use": ()},
             "2: back": _UNFILTERED | {"views": "#2", "use": ()},
             "3: front + back": _UNFILTERED | {"use": ()},
