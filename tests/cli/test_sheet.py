@@ -114,3 +114,10 @@ def test_bad_starts_are_refused(tmp_path, capsys, starts, message):
     assert label(tmp_path, starts) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_simulated_time_lapse_is_labelled_as_it_was_made_and_stays_marked(tmp_path):
+    assert main(["simulate", "frames", "-o", "f", "--cures", "1", "--minutes", "240"]) == 0
+    assert main(["sheet", "f", "--stages", "f/starts.csv", "-o", "out.csv"]) == 0
+    columns = ["cure", "time", "stage", "simulated"]
+    assert drafted()[columns].equals(pd.read_csv("f/frames.csv", dtype=str)[columns])

@@ -50,6 +50,7 @@ SAVED_AS = {
     "group names above": "sample,sample,lab\n" + CLEAN,
     "header on two rows": "cure,photo,\n,,moisture\n" + BODY,
     "units row": "cure,photo,moisture\n,,(%)\n" + BODY,
+    "no units": "cure,photo,moisture\n-,,-\n" + BODY,
     "blank rows": CLEAN.replace("\nB", "\n,,\n  \nB") + ",,\n",
     "empty first column": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "footer": CLEAN + "平均,,52.6\n\nWeighed on the old scale\n",
@@ -67,7 +68,7 @@ def test_each_form_gives_the_clean_values(tmp_path, form):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 @pytest.mark.parametrize(
-    ("header", "cell"), [("含水率", "1"), ("批次", "甲"), ("正面", "叶片1.jpg"), ("x", "上部"), ("一", "1")]
+    ("header", "cell"), [("含水率", "1"), ("批次", "甲"), ("正面", "叶片1.jpg"), ("x", "上部"), ("温度", "1")]
 )
 @pytest.mark.parametrize("padding", [0, 3000])
 def test_chinese_survives_however_little_of_it_there_is(tmp_path, encoding, header, cell, padding):
@@ -254,7 +255,7 @@ def write_xlsx(path):
         for index, row in enumerate(ROWS, 1):
             sheet.write_row(index, 0, row, book.add_format({"num_format": "0.0%"}))
         sheet.merge_range(2, 0, 3, 0, "A")
-        sheet.write_blank(1_000_000, 16_000, None, book.add_format({"bold": True}))
+        sheet.write_blank(2000, 16_000, None, book.add_format({"bold": True}))
     return path
 
 

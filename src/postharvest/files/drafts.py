@@ -14,7 +14,7 @@ import pandas as pd
 from postharvest.errors import InputError
 from postharvest.files.cells import as_typed, header_key, label_key, tidy
 from postharvest.files.dates import hours_since_1970, moment_at, read_date, time_in_name
-from postharvest.files.folders import natural_key
+from postharvest.files.folders import SIMULATED_MARK, natural_key
 from postharvest.files.grids import read_text_grid
 from postharvest.files.pairs import Pair, pair_names
 from postharvest.files.photos import PHOTO_SUFFIXES, photo_time
@@ -125,8 +125,8 @@ def _label(draft: Draft, starts: Starts, times: "pd.Series[float]") -> None:
         if not own:
             notes.append(f"{cure} has no stage starts: its {len(rows)} frames have no stage.")
             continue
-        clock = times[rows.index].to_numpy(np.float64)
-        stages = stages_at(own, clock if starts.dated else rows["hours"].to_numpy(np.float64))
+        clock = np.asarray(times[rows.index], np.float64)
+        stages = stages_at(own, clock if starts.dated else np.asarray(rows["hours"], np.float64))
         table.loc[rows.index, "stage"] = stages
         clock = clock[~np.isnan(clock)]
         if outside := len(clock) - np.count_nonzero(stages != ""):
@@ -207,6 +207,9 @@ def draft_sheet(
     draft = Draft(table, notes, untimed if starts else [])
     if starts:
         _label(draft, starts, clock)
+    # A model trained on this sheet must know that it saw no real crop.
+    if any((each / SIMULATED_MARK).is_file() for each in (folder, folder.resolve().parent)):
+        table["simulated"] = "yes"
     return draft
 
 

@@ -7,6 +7,9 @@ from collections.abc import Collection, Iterable
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
+SIMULATED_MARK = "SIMULATED.txt"
+"""The file that `simulate` leaves in its folder."""
+
 
 def natural_key(text: str) -> list[tuple[int, str]]:
     """Sorts leaf2 before leaf10."""

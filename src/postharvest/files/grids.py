@@ -15,6 +15,7 @@ from postharvest.errors import InputError
 MAX_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 400_000_000
 MAX_ROWS = 1_000_000
+MAX_COLUMNS = 16_384
 MAX_CELLS = 10_000_000
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
@@ -31,10 +32,11 @@ class Grid:
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
-    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(
             f"{name} spans at least {rows:,} rows by {columns:,} columns; the limits are {MAX_ROWS:,} "
-            f"rows and {MAX_CELLS:,} cells. Delete any stray cells far from the table, or split it."
+            f"rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. "
+            "Delete any stray cells far from the table, or split it."
         )
 
 

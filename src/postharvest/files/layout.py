@@ -63,7 +63,7 @@ def _header_position(top: list[dict[int, str]], named: list[int], used: list[int
 
 
 def _is_note(cells: dict[int, str]) -> bool:
-    return len(cells) == 1 and bool(_NOTE.match(*cells.values()))
+    return len(cells) == 1 and any(map(_NOTE.match, cells.values()))
 
 
 def _find_header(grid: Grid, used: list[int]) -> tuple[dict[int, str], int]:
@@ -91,8 +91,7 @@ def _find_header(grid: Grid, used: list[int]) -> tuple[dict[int, str], int]:
 
 
 def _names_units(cells: dict[int, str]) -> bool:
-    units = [text for text in cells.values() if _UNIT.fullmatch(text) and text not in "-/"]
-    return bool(units) and all(_UNIT.fullmatch(text) for text in cells.values())
+    return all(_UNIT.fullmatch(text) for text in cells.values())
 
 
 def _follows_gap(used: list[int], at: int) -> bool:
@@ -158,7 +157,7 @@ def find_table(grid: Grid) -> Layout:
         raise InputError(f"{grid.name} has column names but no rows. Add a row for each sample.")
     if grid.separator:
         _refuse_overlong(grid, body, max(len(header_row), max(header, default=0) + 1))
-    check_size(grid.name, len(body), max(len(rows[index]) for index in body))
+    check_size(grid.name, len(body), max(len(header_row), *(len(rows[index]) for index in body)))
     names, columns = [], []
     cells_by_column = zip_longest(*(rows[index] for index in body), fillvalue="")
     for position, (_, cells) in enumerate(zip_longest(range(max(header, default=0) + 1), cells_by_column)):

@@ -47,12 +47,13 @@ def _xlsx_worksheets(name: str, data: bytes, wanted: str | None) -> dict[str, Ro
         tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
         visible = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
         for title in _titles(name, [tab.name for tab in tabs], visible, wanted):
+            in_percent = percent_cells[title]  # so that no worksheet is loaded unsurveyed
             sheet = book.get_sheet_by_name(title, load_merged_cells=True)
             rows: Rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
             for row in rows:
                 if CellError in map(type, row):
                     row[:] = [cell.value if isinstance(cell, CellError) else cell for cell in row]
-            for down, across in percent_cells.get(title, []):
+            for down, across in in_percent:
                 if down < len(rows) and across < len(rows[down]) and type(rows[down][across]) in (int, float):
                     rows[down][across] = _percent(rows[down][across])
             _fill_merged(name, rows, ((top, end[0], left) for (top, left), end in sheet.merged_cell_ranges))

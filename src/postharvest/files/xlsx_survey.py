@@ -154,18 +154,21 @@ def survey_xlsx(name: str, data: bytes) -> dict[str, list[tuple[int, int]]]:
         percent = _percent_styles(_index(name, archive, styles)) if styles else set()
         lengths = _string_lengths(name, archive, strings) if strings else []
         links = _index(name, archive, parts["xl/_rels/workbook.xml.rels"])
-        targets = {link.get("Id"): posixpath.join("/xl", link.get("Target", "")) for link in links}
+        targets = {link.get("Id"): re.sub("^(/?xl/)?", "xl/", link.get("Target", "")) for link in links}
         extents: dict[str, _Extent] = {}
         area = unpacked = 0
         for tab in _index(name, archive, parts["xl/workbook.xml"]).iterfind("{*}sheets/*"):
             link = next(value for key, value in tab.items() if key.endswith("}id"))
-            if part := parts.get(posixpath.normpath(targets.get(link, "")).lstrip("/").lower()):
+            if part := parts.get(posixpath.normpath(targets.get(link, "")).lower()):
+                unpacked += archive.getinfo(part).file_size
+                if unpacked > MAX_UNPACKED_BYTES:
+                    raise _too_large(name)
                 extent = _quick_extent(name, archive, part, percent)
                 if not extent or extent.cells * max(lengths, default=0) > MAX_UNPACKED_BYTES:
                     extent = _exact_extent(name, archive, part, percent, lengths)
                 extents[tab.get("name", "")] = extent
                 area += max(extent.rows * extent.columns, extent.cells)
-                unpacked += archive.getinfo(part).file_size + extent.text_bytes
+                unpacked += extent.text_bytes
                 if area > MAX_CELLS or unpacked > MAX_UNPACKED_BYTES:
                     raise _too_large(name)
     return {title: extent.percent for title, extent in extents.items()}

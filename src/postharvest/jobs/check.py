@@ -199,8 +199,8 @@ def _duplicates(
         by_digest[photo.seen.digest].append(photo)
     for first, *others in by_digest.values():
         yield from ((other, first, True) for other in others)
-    # Dark or empty frames look alike without being copies.
-    originals = [same[0] for same in by_digest.values() if same[0].seen.fingerprint.std() > 5]
+    # Dark, fogged or empty frames look alike without being copies.
+    originals = [first for first, *_ in by_digest.values() if first.seen.fingerprint.std() > 5]
     alike = [
         (originals[a], originals[b]) for a, b in find_copies([each.seen.fingerprint for each in originals])
     ]
