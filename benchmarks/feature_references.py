@@ -3,8 +3,8 @@
 Run as a script it times PlantCV, which needs an environment of its own; so it imports nothing of postharvest.
 """
 
+import os
 import sys
-import time
 
 import cv2
 import numpy as np
@@ -54,10 +54,17 @@ def with_plantcv(path):
     return pcv.analyze.color(bgr, mask, colorspaces="all")
 
 
+def cpu_seconds(run, photos):
+    """User time per photo. It leaves out the system's time on large arrays, which favours the references."""
+    run(photos[0])
+    start, runs = os.times().user, 0
+    while os.times().user - start < 1.5:
+        for photo in photos:
+            run(photo)
+        runs += len(photos)
+    return (os.times().user - start) / runs
+
+
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    with_plantcv(sys.argv[1])
-    for photo in sys.argv[1:]:
-        start = time.perf_counter()
-        with_plantcv(photo)
-        print(time.perf_counter() - start)
+    print(cpu_seconds(with_plantcv, sys.argv[1:]))

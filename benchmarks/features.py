@@ -1,6 +1,7 @@
 """From a file to its features, on one thread: `python -m benchmarks.features [--plantcv PYTHON]`."""
 
 import argparse
+import io
 import subprocess
 from functools import partial
 
@@ -10,9 +11,9 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from benchmarks import feature_references as references
-from benchmarks.common import DATA, best_times, show
+from benchmarks.common import DATA, show
 from benchmarks.spoil import jpeg
-from postharvest.files.photos import decode_photo, fit_size
+from postharvest.files.photos import decode_photo, fit_size, read_photo, resize
 from postharvest.jobs.photos import PhotoRecipe, prepare_photo
 
 PHOTOS = [DATA / "large-leaves" / f"{name}.jpg" for name in ("brown", "green_1", "green_2")]
@@ -26,18 +27,30 @@ def speed(plantcv):
         "OpenCV + scikit-image": references.with_scikit_image,
         "the same with OpenCV's 8-bit L*a*b*": references.with_opencv_colour,
     }
-    times = [
-        best_times({name: partial(run, photo) for name, run in contenders.items()}, 3) for photo in PHOTOS
-    ]
-    seconds = {name: np.mean([taken[name] for taken in times]) for name in contenders}
+    seconds = {name: references.cpu_seconds(run, PHOTOS) for name, run in contenders.items()}
     if plantcv:
         printed = subprocess.check_output([plantcv, "-P", references.__file__, *PHOTOS], text=True)
-        seconds["PlantCV, colour only"] = np.mean([float(line) for line in printed.split()])
+        seconds["PlantCV, colour only"] = float(printed)
     ours = seconds["postharvest, 17 features"]
     rows = [
         {"method": name, "ms": 1000 * taken, "times ours": taken / ours} for name, taken in seconds.items()
     ]
-    show("One 3120x2080 JPEG, mean of three", rows)
+    show("User CPU time for one 3120x2080 JPEG, mean of three", rows)
+
+
+def network_input():
+    frame = jpeg(resize(read_photo(PHOTOS[2]), (1920, 1080)))
+    contenders = {
+        "224 pixels and quality measures": partial(
+            prepare_photo, recipe=PhotoRecipe(features="none", pixels=224)
+        ),
+        "reduced decoding alone": partial(decode_photo, shortest=224),
+        "Pillow at full size, resized": lambda content: Image.open(io.BytesIO(content)).resize((224, 224)),
+    }
+    rows = [
+        {"work": name, "ms": 1000 * references.cpu_seconds(run, [frame])} for name, run in contenders.items()
+    ]
+    show("User CPU time from a 1920x1080 JPEG to a network's input", rows)
 
 
 def steadiness():
@@ -65,4 +78,5 @@ if __name__ == "__main__":
     cv2.setNumThreads(1)
     with threadpool_limits(1):
         speed(parser.parse_args().plantcv)
+        network_input()
     steadiness()

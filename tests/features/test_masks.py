@@ -36,6 +36,11 @@ def test_fruit_of_any_colour_is_found_with_its_scar(skin):
     assert overlap(auto_mask(rgb), rgb[..., 0] != 225) > 0.98
 
 
+def test_a_pale_leaf_is_found_in_a_grey_photo():
+    rgb, truth = draw_leaf(Leaf(1.8, 0.2), back=True)
+    assert overlap(auto_mask(rgb[..., 1:2].repeat(3, axis=2)), truth) > 0.95
+
+
 def test_a_hole_in_the_leaf_is_not_leaf():
     rgb, _ = draw_leaf(Leaf(0, 0))
     cv2.circle(rgb, (160, 170), 12, (232, 232, 232), -1)

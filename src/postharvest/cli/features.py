@@ -34,7 +34,7 @@ def features(
     masks
         A folder in which to save each photo's mask: white for leaf, at the upright photo's size.
     mask
-        How to find the leaf: auto, as the stacking paper does, or none for the whole frame.
+        How to find the leaf. paper: by the stacking paper's thresholds. none: take the whole frame.
     extended
         Add colour distributions, texture at several scales, and shape to the paper's 17 features.
     colour_card

@@ -18,17 +18,23 @@ _SQUARE = np.ones((3, 3), np.uint8)
 _SMALLEST_LEAF = 0.002  # share of the frame
 _SHADE_WEIGHT = 0.25  # shadows change lightness too, so it counts for less than tint
 _WIDEST_SHADOW = 18  # pixels at half the working size
-_CREASE = 0.035
+_CREASE = 0.035  # the sharpest bend in log lightness that a soft shadow has
 _BACKDROP, _LEAF = 1, 2
 
 
 def find_leaf(rgb: Pixels, backdrop: Backdrop) -> Mask:
+    marks = mark_sure_pixels(rgb, backdrop)
+    return np.zeros(rgb.shape[:2], bool) if marks is None else _flood(rgb, marks)
+
+
+def mark_sure_pixels(rgb: Pixels, backdrop: Backdrop) -> Pixels | None:
+    """_LEAF and _BACKDROP where there is no doubt, 0 elsewhere; None if nothing stands out."""
     height, width = rgb.shape[:2]
     half = ((width + 1) // 2, (height + 1) // 2)
     marks = _mark(to_opponents(np.asarray(cv2.resize(rgb, half))), _creases(rgb, half), backdrop)
     if marks is None:
-        return np.zeros((height, width), bool)
-    return _flood(rgb, np.asarray(cv2.resize(marks, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)))
+        return None
+    return np.asarray(cv2.resize(marks, (width, height), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 def _creases(rgb: Pixels, size: tuple[int, int]) -> Floats:
@@ -39,10 +45,9 @@ def _creases(rgb: Pixels, size: tuple[int, int]) -> Floats:
 
 
 def _mark(colours: Floats, creases: Floats, backdrop: Backdrop) -> Pixels | None:
-    """_LEAF and _BACKDROP where there is no doubt, 0 elsewhere; None if nothing stands out."""
     lightness, red, yellow = cv2.split(colours - cv2.resize(backdrop.field, creases.shape[::-1]))
     tint, shade = cv2.magnitude(red, yellow), np.abs(lightness)
-    score = tint + _SHADE_WEIGHT * shade
+    score = tint + (_SHADE_WEIGHT if tint.max() > 0.01 else 0.7) * shade  # a grey photo has only shade
     rough = _leaves(score > 0.22, colours)
     if not rough.any():
         return None

@@ -100,7 +100,7 @@ def _broken_limits(arrays: Arrays, quality: Floats) -> dict[str, Mask]:
     lost = (on_backdrop & (share < 0.2 * least)) | ((share == 0) & (least > 0.02))
     lost |= (share == 1) & (high["leaf_share"] < 0.9)  # the mask found no backdrop to tell a leaf from
     fogged = (now["veil"] > high["veil"] + 0.1) & (now["highlights"] <= np.clip(high["highlights"], 230, 250))
-    burnt_backdrop = (now["backdrop_l"] > 99.8) & (typical["backdrop_l"] < 94) & (high["backdrop_l"] < 99)
+    burnt_backdrop = (now["backdrop_l"] > 99.8) & (now["backdrop_spread"] < 0.1) & (high["backdrop_l"] < 99)
     return {
         "dark": now["brightness"] < 0.78 * low["brightness"],
         "fogged": fogged
