@@ -124,6 +124,8 @@ def test_a_class_named_like_a_total_and_a_header_of_numbers_are_kept(tmp_path):
 def test_a_first_row_with_no_numbers_in_it_is_data(tmp_path):
     sheet = saved(tmp_path, "cure,grade,moisture\nA,good,\nB,poor,4\nC,good,5\n")
     assert sheet.labels("cure").tolist() == ["A", "B", "C"]
+    assert len(saved(tmp_path, "cure,stage\nA,green\n\nB,yellow\nC,1\n")) == 3
+    assert len(saved(tmp_path, "Trial,August\n\ncure,stage\nA,1\nB,2\n").labels("cure")) == 2
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,9 @@ def _header_position(top: list[dict[int, str]], named: list[int], used: list[int
             widest_values = max(widest_values, named[at])
         elif named[at] > widest_values and 2 * named[at] >= max(named) and not _is_note(cells):
             # Of two rows as wide, the one before a blank line is a title, if values follow the other.
-            after_title = _follows_gap(used, at) and any(map(_holds_values, top[at + 1 : at + 3]))
+            after_title = (
+                best == at - 1 and _follows_gap(used, at) and any(map(_holds_values, top[at + 1 : at + 3]))
+            )
             if best is None or named[at] + after_title > named[best]:
                 best = at
     return best
