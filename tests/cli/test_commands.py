@@ -18,7 +18,6 @@ TRAINING_LIBRARIES = [
     "matplotlib",
     "shap",
     "jinja2",
-    "babel",
 ]
 QUICK = ["--target", "moisture", "--group", "batch", "--method", "stacking", "--learners", "LR"]
 

@@ -17,17 +17,24 @@ _JOBS = {
 
 def app_of_jobs(name: str, module: str) -> App:
     """The subcommands are looked up in `module` when they run, so only one job's options are loaded."""
-    app = App(name=name)
+    app = App(name=name, help_format="markdown")
     for place, (job, summary) in enumerate(_JOBS.items()):
         app.command(f"{module}:{job}", name=job, help=summary, sort_key=place)
     return app
+
+
+def _shown_default(value: object) -> str | None:
+    if value is None or value is False or value in ((), []):
+        return None
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def for_job(command: Callable[..., Any], job: str) -> Callable[..., Any]:
     """`command(job, ..., options=)` with the job filled in, and its options spread out as flags."""
     if job not in _JOBS:
         raise AttributeError(job)
-    kind = Annotated[import_module(f"postharvest.training.options.{job}").Options, Parameter(name="*")]  # type: ignore[valid-type]
+    flags = Parameter(name="*", show_default=_shown_default, consume_multiple=False)
+    kind = Annotated[import_module(f"postharvest.training.options.{job}").Options, flags]  # type: ignore[valid-type]
 
     def bound(*arguments: Any, **keywords: Any) -> Any:
         return command(job, *arguments, **keywords)

@@ -10,6 +10,7 @@ from cyclopts import App
 
 from postharvest.cli.arguments import Output
 from postharvest.errors import InputError
+from postharvest.files.folders import SIMULATED_MARK
 
 _KINDS = {
     "leaves": "Both sides of cigar leaves as they dry, for the moisture job.",
@@ -17,7 +18,6 @@ _KINDS = {
     "fruit": "Hyperspectral cubes with lesions, for the rot job.",
     "cures": "Sensor logs and a curer's adjustments, for the schedule job.",
 }
-_MARK = "SIMULATED.txt"
 
 app = App(name="simulate")
 for _place, (_kind, _summary) in enumerate(_KINDS.items()):
@@ -26,10 +26,14 @@ for _place, (_kind, _summary) in enumerate(_KINDS.items()):
 
 def claim_folder(folder: Path) -> None:
     """Simulated files have ordinary names, so they are written only where no real data can be replaced."""
-    if folder.exists() and not (folder / _MARK).exists() and (folder.is_file() or any(folder.iterdir())):
+    if (
+        folder.exists()
+        and not (folder / SIMULATED_MARK).exists()
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
         raise InputError(f"{folder} already holds other files. Give -o a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / _MARK).write_text(
+    (folder / SIMULATED_MARK).write_text(
         "postharvest simulated the data in this folder, and may replace it.\n", encoding="utf-8"
     )
 
