@@ -14,7 +14,7 @@ _HEAT_RIDGE = 0.1  # per row; a looser fit leans on channels that cancel each ot
 
 
 class _LinearHeat(nn.Module):
-    """Kernels have no map of their own. This one is of the linear reading of the channels nearest to theirs."""
+    """Kernels have no map of their own. This is the map of the linear reading that is nearest to theirs."""
 
     weights: Tensor
     typical: Tensor

@@ -35,7 +35,7 @@ class Describer(nn.Module):
         self.register_buffer("pixel_shift", -torch.tensor(IMAGENET_MEAN)[:, None, None] / std)
 
     def describe(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """The description [n, views, width], which ends with the means of the deepest maps, and those maps."""
+        """The description [n, views, width], which ends with the deepest maps' means, and those maps."""
         views = pixels.shape[1]
         maps = self.stem(
             pixels.flatten(0, 1).permute(0, 3, 1, 2).float() * self.pixel_scale + self.pixel_shift
@@ -86,7 +86,7 @@ class TunedBody(nn.Module):
         backbone = copy.deepcopy(backbone)
         self.stem, self.stages, self.norm = backbone.stem, backbone.stages, backbone.head.norm
         self.side, self.width = side, backbone.num_features
-        # The gradients of the first stage and of the depthwise filters would more than double a step on a CPU.
+        # Gradients for the first stage and the depthwise filters would double a step on a CPU.
         depthwise = [layer for layer in self.modules() if isinstance(layer, nn.Conv2d) and layer.groups > 1]
         for part in (self.stem, self.stages[0], *depthwise):
             part.requires_grad_(False)

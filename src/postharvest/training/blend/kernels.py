@@ -119,7 +119,7 @@ class KernelRidges(nn.Module):
         self, kernel: Kernel, among: Tensor, rows: Mapping[str, Tensor], targets: Tensor
     ) -> Tensor:
         """The Nyström solution, a block of rows at a time so that memory does not grow with the sheet."""
-        among.diagonal().add_(kernel.ridge)  # centres that are nearly alike would make it singular
+        among.diagonal().add_(1e-3)  # centres that are nearly alike would make it singular
         left = kernel.ridge * among.double()
         right = torch.zeros(len(among), targets.shape[1], dtype=torch.float64)
         for block in torch.arange(len(targets)).split(_ROWS_PER_BLOCK):

@@ -1,4 +1,4 @@
-"""The members that are quick to fit: kernel ridge regressions, boosted trees and the sheet's columns alone."""
+"""The members that are quick to fit: kernel ridge, boosted trees, and the sheet's columns alone."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -35,6 +35,7 @@ _COLUMN_KERNELS = [
     Kernel({"colour": 0.15, **_CLOSELY}, 0.2),
     Kernel({"categories": 2.0, "numbers": 20.0}, 0.5),
 ]
+_USUAL_WEIGHTS = {ALL_FEATURES: 4.0, COLOUR: 1.0, TREES: 4.0, CLOCK: 0.1}
 _NETWORK_SHARE = 2 / 3  # of the distance between two photos
 _LOGITS_PER_SCORE = 8.0
 _LEAST_CHANCE = 1e-3
@@ -134,7 +135,13 @@ class Members(nn.Module):
             ALL_FEATURES if "photos" in kernel.rates else COLOUR if "colour" in kernel.rates else CLOCK
             for kernel in self.ridges.kernels
         ]
+        # The clock comes last.
         return [*ridges * (2 if self.target.ordered else 1), TREES, CLOCK]
+
+    @property
+    def usual_weights(self) -> Array:
+        """Where the mix starts from, and stays near if there are few groups."""
+        return np.array([_USUAL_WEIGHTS[name] for name in self.names])
 
     def _parts(self, features: Tensor, columns: Tensor, described: Tensor | None) -> dict[str, Tensor]:
         photos = features if described is None else torch.cat([features, described], 2)

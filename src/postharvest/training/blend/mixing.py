@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 from postharvest.model.arrays import Array
 
 _ROUNDING = 0.05  # of the typical error; smooths the absolute value for the optimiser
-_PULL = 1.0
-"""How strongly weights are drawn toward equal ones, in rows of evidence."""
+_PULL = 3.0
+"""How strongly weights are drawn to the usual ones, in groups of evidence. Three groups can hardly choose."""
 
 
 def mix(opinions: Array, weights: Array) -> Array:
@@ -19,48 +19,51 @@ def mix(opinions: Array, weights: Array) -> Array:
     return np.asarray(weights @ opinions)
 
 
-def fit_weights(opinions: Array, y: Array) -> Array:
+def fit_weights(opinions: Array, y: Array, groups: Array, usual: Array | None = None) -> Array:
     """Weights of 0 or more. For a number they add up to 1, so any one member alone is among the choices."""
     opinions = opinions.astype(np.float64)
-    equal = np.full(opinions.shape[1], 1 / opinions.shape[1])
+    usual = np.ones(opinions.shape[1]) if usual is None else usual
+    usual = usual / usual.sum()
     if not len(y):
-        return equal
-    return (
-        _for_number(opinions[:, :, 0] - y[:, None], equal)
-        if opinions.shape[2] == 1
-        else _for_class(opinions, y, equal)
-    )
+        return usual
+    pull = _PULL / len(np.unique(groups))
+    if opinions.shape[2] == 1:
+        return _for_number(opinions[:, :, 0] - y[:, None], usual, pull)
+    return _for_class(opinions, y, usual, pull)
 
 
-def _for_number(errors: Array, equal: Array) -> Array:
+def _for_number(errors: Array, usual: Array, pull: float) -> Array:
+    # In units of the best member's error, so that the pull cannot keep a member that is far worse.
     errors = errors / (np.abs(errors).mean(0).min() + 1e-3 * np.abs(errors).mean() + 1e-30)
 
     def loss(weights: Array) -> tuple[float, Array]:
-        mixed, away = errors @ weights, weights - equal
+        mixed, away = errors @ weights, weights - usual
         size = np.hypot(mixed, _ROUNDING)
-        value, slope = size.sum() + _PULL * away @ away, (mixed / size) @ errors + 2 * _PULL * away
-        return float(value) / len(errors), slope / len(errors)
+        return float(size.mean() + pull * away @ away), (mixed / size) @ errors / len(size) + 2 * pull * away
 
     whole = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
-    weights = minimize(
-        loss, equal, jac=True, method="SLSQP", bounds=[(0, 1)] * len(equal), constraints=whole
-    ).x
-    return np.asarray(weights.clip(0) / weights.clip(0).sum())
+    best = minimize(loss, usual, jac=True, method="SLSQP", bounds=[(0, 1)] * len(usual), constraints=whole)
+    return np.asarray(best.x.clip(0) / best.x.clip(0).sum())
 
 
-def _for_class(opinions: Array, y: Array, equal: Array) -> Array:
+def _for_class(opinions: Array, y: Array, usual: Array, pull: float) -> Array:
     truth = np.eye(opinions.shape[2])[y]
 
     def loss(weights: Array) -> tuple[float, Array]:
-        logs, away = log_softmax(mix(opinions, weights), axis=1), weights - equal
-        slope = np.einsum("nc,nmc->m", np.exp(logs) - truth, opinions) + 2 * _PULL * away
-        return float(_PULL * away @ away - (logs * truth).sum()), slope
+        logs, away = log_softmax(mix(opinions, weights), axis=1), weights - usual
+        slope = np.einsum("nc,nmc->m", np.exp(logs) - truth, opinions) / len(y) + 2 * pull * away
+        return float(pull * away @ away - (logs * truth).sum() / len(y)), slope
 
-    return np.asarray(minimize(loss, equal, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(equal)).x)
+    return np.asarray(minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(usual)).x)
+
+
+def error(output: Array, y: Array) -> float:
+    """What reports score by: mean absolute error, or the share of wrong classes."""
+    return float(np.mean(np.abs(output[:, 0] - y) if output.shape[1] == 1 else output.argmax(1) != y))
 
 
 def mixed_loss(output: Array, y: Array) -> float:
     """What the weights minimise: mean absolute error, or log loss."""
     if output.shape[1] == 1:
-        return float(np.abs(output[:, 0] - y).mean())
+        return error(output, y)
     return -float(log_softmax(output, axis=1)[np.arange(len(y)), y].mean())

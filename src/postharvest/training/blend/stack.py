@@ -1,4 +1,4 @@
-"""Stack the quick members out of fold, and score the stack on groups that neither they nor its weights saw."""
+"""Stack the quick members out of fold, and score it on groups that neither they nor its weights saw."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,7 +8,7 @@ import numpy as np
 from postharvest.model.arrays import Array
 from postharvest.progress import track
 from postharvest.training.blend.members import Inputs, Members
-from postharvest.training.blend.mixing import fit_weights, mix
+from postharvest.training.blend.mixing import error, fit_weights, mix
 from postharvest.training.samples import PhotoSamples
 from postharvest.training.splits import group_folds, scored_outside
 
@@ -21,6 +21,8 @@ class Stack:
     opinions: Array
     """[rows, opinions, outputs], each from members that never saw the row's group."""
     held_out: Array
+    clock_alone: bool = False
+    """The mix lost to the trees that read only the sheet's columns, so those have all the weight."""
 
 
 def fit_stack(samples: PhotoSamples, inputs: Inputs, seed: int) -> Stack:
@@ -42,13 +44,24 @@ def fit_stack(samples: PhotoSamples, inputs: Inputs, seed: int) -> Stack:
         for judged, other in {pair, pair[::-1]}:
             opinions[judged, other] = members.opinions(inputs, folds[judged])
 
-    in_row_order = np.argsort(np.concatenate(folds))
-    held_out = []
-    for fold in numbers:
-        others = [other for other in numbers if other != fold]
-        inner = np.concatenate([opinions[other, fold if nested else other] for other in others])
-        weights = fit_weights(inner, y[np.concatenate([folds[other] for other in others])])
-        held_out.append(mix(opinions[fold, fold], weights))
-    outer = np.concatenate([opinions[fold, fold] for fold in numbers])[in_row_order]
     members = Members(samples, inputs, every_row, seed)
-    return Stack(members, fit_weights(outer, y), outer, np.concatenate(held_out)[in_row_order])
+
+    def weigh(judged: list[tuple[int, int]]) -> Array:
+        rows = np.concatenate([folds[fold] for fold, _ in judged])
+        given = np.concatenate([opinions[pair] for pair in judged])
+        return fit_weights(given, y[rows], samples.groups[rows], members.usual_weights)
+
+    held_out = [
+        mix(
+            opinions[fold, fold],
+            weigh([(other, fold if nested else other) for other in numbers if other != fold]),
+        )
+        for fold in numbers
+    ]
+    in_row_order = np.argsort(np.concatenate(folds))
+    outer = np.concatenate([opinions[fold, fold] for fold in numbers])[in_row_order]
+    weights = weigh([(fold, fold) for fold in numbers])
+    mixed, clock = np.concatenate(held_out)[in_row_order], outer[:, -1]
+    if members.clock.learner is not None and error(clock, y) < error(mixed, y):
+        return Stack(members, np.eye(len(weights))[-1], outer, clock, clock_alone=True)
+    return Stack(members, weights, outer, mixed)

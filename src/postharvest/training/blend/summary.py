@@ -6,7 +6,7 @@ import pandas as pd
 from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.reports.page import Block, Section, Table
-from postharvest.training.blend.mixing import fit_weights, mix
+from postharvest.training.blend.mixing import error, fit_weights, mix
 from postharvest.training.blend.stack import Stack
 from postharvest.training.blend.tuning import Tuning
 from postharvest.training.loop.curves import learning_curves
@@ -14,11 +14,11 @@ from postharvest.training.samples import PhotoSamples
 
 
 def _score(output: Array, y: Array) -> float:
-    return float(np.mean(np.abs(output[:, 0] - y) if output.shape[1] == 1 else output.argmax(1) == y))
+    return error(output, y) if output.shape[1] == 1 else 1 - error(output, y)
 
 
 def _influence(opinions: Array, weights: Array) -> Array:
-    """Each opinion's share of the mix. Class scores differ in scale, so there a weight counts by its spread."""
+    """Each opinion's share of the mix. Class scores differ in scale, so their spread counts too."""
     if opinions.shape[2] > 1:
         weights = weights * opinions.std(2).mean(0)
     return np.asarray(weights / (weights.sum() or 1))
@@ -37,7 +37,7 @@ def blend_sections(
         lines.append((tr("The tuned network"), _score(tuning.alone[rows], y), share))
     for name in dict.fromkeys(stack.members.names):
         family = stack.opinions[:, names == name]
-        alone = mix(family[rows], fit_weights(family, samples.y))
+        alone = mix(family[rows], fit_weights(family, samples.y, samples.groups))
         lines.append((tr(name), _score(alone, y), shares[names == name].sum()))
     lines.append((tr("The blend"), _score(held_out[rows], y), 1.0))
     score = tr("Accuracy alone") if samples.target.classes else tr("Mean absolute error alone")
@@ -64,8 +64,8 @@ def blend_sections(
         return [Section(tr("What is in the blend"), blocks)]
     blocks.append(
         tr(
-            "Tuning the network cut the held-out loss by {gain}. After it was scored, it went on to learn from "
-            "every row, so the saved model should do a little better than these scores.",
+            "Tuning the network cut the held-out loss by {gain}. After it was scored, it went on to learn "
+            "from every row, so the saved model should do a little better than these scores.",
             gain=gain,
         )
     )

@@ -22,7 +22,7 @@ from postharvest.training.samples import PhotoSamples
 from postharvest.training.splits import Split, group_folds
 
 FEWEST_ROWS = 200
-LEAST_GAIN = 0.03
+LEAST_GAIN = 0.01
 """The share of the stack's held-out loss that the trial must remove for tuning to go on."""
 _PHOTOS_SHOWN = 64_000  # in all: about 7 minutes on two cores
 _MOST_EPOCHS = 24
@@ -126,7 +126,7 @@ class _Tuner:
         count = len(self.splits)
         return [
             self.train(
-                starts and starts[index] or None,
+                None if starts is None else starts[index],
                 split,
                 share / count,
                 f"{label} {index + 1}" if count > 1 else label,
@@ -146,11 +146,12 @@ class _Tuner:
             alone[scored] = output[0] * spread + centre
         rows = np.concatenate([scored for _, scored in self.splits])
         pair, y = np.stack([stack[rows], alone[rows]], 1), self.samples.y[rows]
-        for others, fold in group_folds(self.samples.groups[rows], seed=self.recipe.seed):
-            held_out[rows[fold]] = mix(pair[fold], fit_weights(pair[others], y[others]))
+        groups = self.samples.groups[rows]
+        for others, fold in group_folds(groups, seed=self.recipe.seed):
+            held_out[rows[fold]] = mix(pair[fold], fit_weights(pair[others], y[others], groups[others]))
         # The stack alone gets a weight of its own too, so that mere recalibration is not taken for a gain.
-        without = mixed_loss(mix(pair[:, :1], fit_weights(pair[:, :1], y)), y)
-        weights = fit_weights(pair, y)
+        without = mixed_loss(mix(pair[:, :1], fit_weights(pair[:, :1], y, groups)), y)
+        weights = fit_weights(pair, y, groups)
         gain = 1 - mixed_loss(mix(pair, weights), y) / without if without else 0.0
         return Tuning(None, gain, weights, alone, held_out, self.histories)
 
@@ -163,13 +164,15 @@ class _Tuner:
 
 
 def tune(samples: PhotoSamples, options: Any, backbone: nn.Module, stack: Array) -> Tuning:
-    """`stack` holds the quick members' held-out outputs. Setting `epochs` keeps the network whatever the trial."""
+    """`stack` holds the quick members' held-out outputs. Setting `epochs` skips the trial's verdict."""
     tuner = _Tuner(samples, options, backbone)
     networks = tuner.train_folds(None, _TRIAL, tr("Trial"))
     if options.epochs is None and (trial := tuner.judge(networks, stack)).gain < LEAST_GAIN:
         return trial
     networks = tuner.train_folds(networks, _MAIN, tr("Tuning"))
     tuning = tuner.judge(networks, stack)
+    if options.epochs is None and tuning.gain < LEAST_GAIN:
+        return tuning
     # The scores are in hand, so the saved network may now learn from the held-out groups too.
     network = tuner.train(networks[-1], tuner.splits[-1], _FINISH, tr("On every row"), everything=True)
     return replace(tuning, network=tuner.explained(network))

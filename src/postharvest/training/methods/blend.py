@@ -1,4 +1,4 @@
-"""The default photo method: colour, texture, a pretrained network and the sheet's columns, stacked out of fold."""
+"""The default photo method: colour, texture, a pretrained network and the sheet's columns, stacked."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from postharvest.jobs.photos import PhotoRecipe
+from postharvest.language import tr
 from postharvest.progress import log
 from postharvest.training.blend.assembly import Blend
 from postharvest.training.blend.backbone import BACKBONE, Describer, describe_photos
@@ -58,6 +59,11 @@ def fit(samples: PhotoSamples, options: Any) -> Fitted:
     with torch.no_grad():
         outputs = blend(*map(torch.as_tensor, feed.values()))
     graph = export_onnx(blend, feed, ["output", "embedding", "heat"][: len(outputs)])
+    notes = []
+    if stack.clock_alone and blend.tuned is None:
+        notes.append(
+            tr("The photos did worse than the --use columns alone, so this model reads only those columns.")
+        )
     return Fitted(
         stack.members.tree_graphs(inputs) | {"blend": graph},
         held_out,
@@ -67,4 +73,5 @@ def fit(samples: PhotoSamples, options: Any) -> Fitted:
         embedding=(samples.features if described is None else described).reshape(len(samples), -1),
         settings={"blend": {"network": BACKBONE if describer else None, "tuned": blend.tuned is not None}},
         sections=blend_sections(samples, stack, tuning, held_out),
+        notes=notes,
     )

@@ -10,4 +10,4 @@ class BlendOptions(NetworkOptions):
     """Blend: colour uses colour and texture alone, with no download; quick adds a pretrained network;
     full also tunes that network, which takes most of the time."""
     crop: bool = False
-    """Blend: show the networks the leaf's box, not the whole frame, so that they see little of the backdrop."""
+    """Blend: show the networks the leaf's box, not the whole frame, so that they see less backdrop."""
