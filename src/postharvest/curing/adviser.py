@@ -15,6 +15,8 @@ from postharvest.language import phrase
 OLDEST_HOURS = 1.5  # odour and photos often come once an hour
 EXTENSION_HOURS = 3.0
 NOTICE_HOURS = 1.0  # a hold is lengthened this long before it would end
+SMALLEST_REVISION = 1.0  # hours; the fusion paper's bound on an error that does not matter
+AIRING = 2.0  # °C off the wet-bulb, for leaf that has yellowed faster than it has wilted
 SMALLEST_CHANGE = 0.3  # °C; a model's smaller wobbles are not worth a write
 
 # The readings that the adviser knows, with the range in which each is believed.
@@ -137,10 +139,11 @@ def _doubt(name: str, reading: Reading, oldest_hours: float) -> Message | None:
 
 
 def _forecast_doubt(forecast: Forecast, position: Position, oldest_hours: float) -> Message | None:
-    outputs = [forecast.switch_hour, forecast.dry_offset, forecast.wet_offset]
+    given = [forecast.switch_hour, forecast.dry_offset, forecast.wet_offset]
+    outputs = [value for value in given if value is not None]
     if forecast.doubt:
         return forecast.doubt
-    if not all(math.isfinite(value) for value in [*outputs, forecast.age_hours] if value is not None):
+    if not outputs or not all(map(math.isfinite, [*outputs, forecast.age_hours])):
         return Message(phrase("The model gave no answer."))
     if forecast.age_hours > oldest_hours:
         return Message(phrase("The model's readings are {hours} h old."), {"hours": forecast.age_hours})
@@ -172,6 +175,14 @@ def _sign(name: str, stage: Stage, value: float) -> tuple[bool, Message]:
     return met, Message(template, {"name": READINGS[name][0], "value": value, "goal": goal})
 
 
+def _yellow_but_turgid(stage: Stage, values: Mapping[str, float], lowered: bool) -> bool:
+    if stage.yellow_share is None or stage.weight_loss is None:
+        return False
+    # Once the wet-bulb is down, a reading that wobbles about the goal does not put it back.
+    yellow = values.get("yellow_share", -math.inf) >= stage.yellow_share - (5 if lowered else 0)
+    return yellow and values.get("weight_loss", math.inf) < stage.weight_loss
+
+
 def _from_signs(schedule: Schedule, position: Position, values: Mapping[str, float]) -> _Wish:
     stage, written = schedule.stages[position.stage - 1], schedule.program[position.stage - 1]
     asked = [name for name in SIGNS if getattr(stage, name) is not None]
@@ -183,7 +194,11 @@ def _from_signs(schedule: Schedule, position: Position, values: Mapping[str, flo
     if camera_counts and seen != position.stage:
         signs.append((seen > position.stage, camera))
     if unmet := [message for met, message in signs if not met]:
-        return _Wish("signs", written.dry, written.wet, _longer(position, written), unmet)
+        wet = written.wet
+        if _yellow_but_turgid(stage, values, lowered=position.step.wet < written.wet):
+            wet -= min(AIRING, schedule.limits.wet_offset)
+            unmet.append(Message(phrase("The leaf is yellow enough but too wet, and would brown.")))
+        return _Wish("signs", written.dry, wet, _longer(position, written), unmet)
     reasons = [message for _, message in signs]
     unread = [name for name in asked if name not in values]
     # Yellow leaf may still be turgid, and scald: one sign can lengthen a hold, but it takes all to cut it.
@@ -214,8 +229,8 @@ def _from_forecast(
     if forecast.switch_hour is not None:
         hold_began = position.cure_hours - position.stage_hours + now.ramp_hours
         hold_hours = max(forecast.switch_hour - hold_began, tenth_above(position.held))
-        # Far from the stage's end a small revision can wait.
-        if abs(hold_hours - now.hold_hours) < 0.25 * (now.hold_hours - position.held):
+        # A model seldom says "now" exactly, so a hold that followed every small revision would never end.
+        if abs(hold_hours - now.hold_hours) < max(SMALLEST_REVISION, 0.25 * (now.hold_hours - position.held)):
             hold_hours = now.hold_hours
         template = phrase("The model expects this stage to be done at hour {hour}.")
         reasons.append(Message(template, {"hour": forecast.switch_hour}))

@@ -99,7 +99,8 @@ def read_schedule(source: str | Path = EXAMPLE) -> Schedule:
 def _fault_in_words(fault: Any) -> str:
     place = " ".join(str(part + 1) if isinstance(part, int) else part for part in fault["loc"])
     if fault["type"] == "extra_forbidden":
-        table = {"stage": _StageTable, "limits": _LimitsTable}.get(fault["loc"][0], _ScheduleFile)
+        tables: dict[str, type[_Table]] = {"stage": _StageTable, "limits": _LimitsTable}
+        table = tables.get(fault["loc"][0], _ScheduleFile)
         return f"{place} is not a known key (the keys there are {', '.join(table.model_fields)})"
     if fault["type"] == "missing":
         hints = {

@@ -13,12 +13,14 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from postharvest.estimators.ridge_path import feature_spectrum, group_rows, held_out_residuals, mean_squares
+from postharvest.estimators.threads import one_blas_thread
 from postharvest.model.anfis import ANFIS, FLOOR
 from postharvest.model.arrays import Array
 
 RIDGES = 10.0 ** np.arange(-11.0, 1.0)  # per training row
 _NARROWEST = 0.01  # of an input's range
 _PATIENCE = 5
+_STEP_RULES: dict[tuple[bool, ...], float] = {(True,) * 4: 1.1, (False, True) * 2: 0.9}
 
 
 class ANFISRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -79,12 +81,13 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
         start = self._start(rows)
         scaled = start.scaled(rows)
-        self.ridge_ = _best_ridge(start, scaled, values, names) if self.ridge == "auto" else self.ridge
-        epochs = self._best_epochs(start, rows, values, names) if self.early_stopping else self.epochs
-        best, self.loss_curve_ = None, []
-        for state in islice(self._learn(start, scaled, values), epochs + 1):
-            best = state if best is None or state.loss < best.loss else best
-            self.loss_curve_.append(float(np.sqrt(np.mean(state.residuals**2))))
+        with one_blas_thread():
+            self.ridge_ = _best_ridge(start, scaled, values, names) if self.ridge == "auto" else self.ridge
+            epochs = self._best_epochs(start, rows, values, names) if self.early_stopping else self.epochs
+            best, self.loss_curve_ = None, []
+            for state in islice(self._learn(start, scaled, values), epochs + 1):
+                best = state if best is None or state.loss < best.loss else best
+                self.loss_curve_.append(float(np.sqrt(np.mean(state.residuals**2))))
         assert best is not None
         self.model_, self.n_iter_ = best.model, len(self.loss_curve_) - 1
         return self
@@ -160,9 +163,9 @@ class _State(NamedTuple):
 
 
 def _design(strengths: Array, scaled: Array) -> Array:
-    """Each rule's strength times each input and 1. Inputs are centred, so that a slope does not shift a level."""
+    """Each rule's strength times each input and 1. Centred inputs keep a slope from shifting a level."""
     terms = np.column_stack([scaled - 0.5, np.ones(len(scaled))])
-    return (strengths[:, :, None] * terms[:, None, :]).reshape(len(scaled), -1)
+    return np.asarray(strengths[:, :, None] * terms[:, None, :]).reshape(len(scaled), -1)
 
 
 def _plane(scaled: Array, y: Array) -> tuple[Array, Array]:
@@ -239,7 +242,7 @@ class _Problem:
                 return
             before, state = state, self.moved(state, length * downhill / size)
             falls = [*falls[-3:], state.loss < before.loss]
-            if factor := {(True,) * 4: 1.1, (False, True) * 2: 0.9}.get(tuple(falls)):
+            if factor := _STEP_RULES.get(tuple(falls)):
                 length, falls = length * factor, []
 
     def gauss_newton(self, state: _State) -> Iterator[_State]:

@@ -1,6 +1,8 @@
 """LS-SVM regression (Suykens and Vandewalle 1999), tuned from one decomposition per kernel width."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,11 +19,14 @@ from postharvest.estimators.ridge_path import (
     held_out_residuals,
     mean_squares,
 )
+from postharvest.estimators.threads import one_blas_thread
 from postharvest.model.arrays import Array
 from postharvest.model.lssvm import LSSVM, kernel, squared_distances
+from postharvest.parallel import cores, inside_task
 
 SIGMA_FACTORS = 2.0 ** np.arange(-2.5, 2.5, 0.5)  # times the root mean square distance between rows
 GAMMAS = 10.0 ** np.arange(-1, 5.5, 0.5)
+_MOST_WORKERS = 5  # each holds a few matrices of rows by rows
 
 _Solver = Callable[[Array, float], tuple[Array, float]]
 """From a target and a ridge penalty to the centres' weights and the bias."""
@@ -89,24 +94,17 @@ class LSSVMRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             centres = scaled[picked]
         sigmas = _grid("sigma", self.sigma, SIGMA_FACTORS * typical_distance(scaled))
         gammas = _grid("gamma", self.gamma, GAMMAS)
-        distances, held_out_rows = squared_distances(scaled, centres), group_rows(_array(groups))
-
-        errors = np.empty((len(sigmas), len(gammas), targets.shape[1]))
-        best = np.full(targets.shape[1], np.inf)
-        sigma, gamma, bias = np.zeros((3, targets.shape[1]))
-        weights, held_out = np.zeros((len(centres), targets.shape[1])), np.zeros_like(targets)
-        for row, width in zip(errors, sigmas, strict=True):
-            similarity = kernel(distances, width)
-            spectrum, solve = _exact(similarity) if picked is None else _approximate(similarity, picked)
-            residuals = held_out_residuals(spectrum, targets, 1 / gammas, held_out_rows)
-            row[:] = mean_squares(residuals)
-            for target in np.flatnonzero(row.min(axis=0) < best):
-                choice = row[:, target].argmin()
-                best[target], sigma[target], gamma[target] = row[choice, target], width, gammas[choice]
-                weights[:, target], bias[target] = solve(targets[:, target], 1 / gammas[choice])
-                held_out[:, target] = targets[:, target] - residuals[choice, :, target]
-        if not np.isfinite(best).all():
+        held_out_rows = group_rows(None if groups is None else np.asarray(groups))
+        workers = 1 if inside_task() else min(cores(), _MOST_WORKERS)
+        with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
+            distances = squared_distances(scaled, centres)
+            try_width = partial(_try_width, distances, picked, targets, 1 / gammas, held_out_rows)
+            errors, *solutions = map(np.array, zip(*pool.map(try_width, sigmas), strict=True))
+        if not np.isfinite(errors.min(axis=(0, 1))).all():
             raise ValueError("gamma is too large to compute with. Use a smaller one.")
+        best, each = errors.min(axis=1).argmin(axis=0), np.arange(targets.shape[1])
+        sigma, gamma = sigmas[best], gammas[errors[best, :, each].argmin(axis=1)]
+        weights, bias, held_out = (np.ascontiguousarray(part[best, each].T) for part in solutions)
 
         self.model_ = LSSVM(mean, scale, centres, sigma, weights, bias)
         self._targets = 0 if values.ndim == 1 else slice(None)
@@ -126,15 +124,24 @@ def typical_distance(rows: Array) -> float:
     return float(np.sqrt(2 * rows.var(axis=0).sum())) or 1.0
 
 
-def _array(groups: ArrayLike | None) -> Array | None:
-    return None if groups is None else np.asarray(groups)
-
-
 def _grid(name: str, given: float | Sequence[float] | Array | None, default: Array) -> Array:
     values = default if given is None else np.asarray(given, dtype=np.float64).ravel()
     if not len(values) or not (np.isfinite(values) & (values > 0)).all():
         raise ValueError(f"{name} is {given!r}, but must be a positive number or a list of them.")
     return values
+
+
+def _try_width(
+    distances: Array, picked: Array | None, y: Array, ridges: Array, groups: list[Array] | None, sigma: float
+) -> tuple[Array, Array, Array, Array]:
+    """Errors [ridges, targets], then each target's weights, bias and held-out outputs at its best ridge."""
+    similarity = kernel(distances, sigma)
+    spectrum, solve = _exact(similarity) if picked is None else _approximate(similarity, picked)
+    residuals = held_out_residuals(spectrum, y, ridges, groups)
+    errors = mean_squares(residuals)
+    best = errors.argmin(axis=0)
+    weights, bias = zip(*map(solve, y.T, ridges[best]), strict=True)
+    return errors, np.array(weights), np.array(bias), y.T - residuals[best, :, np.arange(len(best))]
 
 
 def _exact(similarity: Array) -> tuple[Spectrum, _Solver]:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.linalg.lapack import dposv
 
 from postharvest.model.arrays import Array
@@ -19,7 +18,7 @@ class Spectrum(NamedTuple):
 
 
 def eigenpairs(matrix: Array, negligible: float = _NEGLIGIBLE) -> Spectrum:
-    values, vectors = eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+    values, vectors = np.linalg.eigh(matrix)
     first = np.searchsorted(values, max(negligible * values[-1], 1e-12))
     return Spectrum(vectors[:, first:], values[first:])
 

@@ -44,7 +44,7 @@ def leaf_region(rgb: Pixels) -> Mask:
 
 def colour_features(rgb: Pixels) -> NDArray[np.float64]:
     """In the order of COLOUR_NAMES; all NaN if no leaf is in view."""
-    smooth = np.asarray(cv2.bilateralFilter(rgb, 5, 25, 3))
+    smooth = np.asarray(cv2.bilateralFilter(rgb, 5, 25, 3), dtype=np.uint8)
     leaf = smooth[leaf_region(smooth)]
     if not len(leaf):
         return np.full(len(COLOUR_NAMES), np.nan)

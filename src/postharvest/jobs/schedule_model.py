@@ -53,7 +53,7 @@ class ScheduleSettings(BaseModel):
     stage_lengths: list[FiniteFloat] = []
     """Of the preset schedule, ramps included."""
     levels: list[tuple[int, FiniteFloat]] = []
-    """(input, value) for each value of a `--use` number that has few, such as the stage: each gets a 0/1 input."""
+    """(input, value): a `--use` number with few values, such as the stage, also gets a 0/1 input for each."""
     fallbacks: list[Fallback] = []
     errors: list[FiniteFloat] = []
     """As in a fallback, with every sensor."""
@@ -83,7 +83,7 @@ def read_inputs(
     columns, flags = encode_columns(sheet, manifest.inputs)
     context = np.column_stack([columns, *(columns[:, place] == value for place, value in settings.levels)])
     inputs = Inputs([features.values for features in sensors], context.astype(np.float64))
-    answered = inputs.present.any(axis=1)
+    answered = inputs.answerable
     for sensor, features in zip(settings.sensors, sensors, strict=True):
         for row, reason in features.gaps.items():
             text = tr("{sensor} sensor missing ({reason})", sensor=sensor.name, reason=reason)
@@ -102,7 +102,8 @@ def clock_offsets(settings: ScheduleSettings, times: Array, targets: int) -> Arr
 def reference_distances(rows: Array, references: Array) -> Array:
     """[rows, references], in the references' standard deviations per feature."""
     mean, scale = references.mean(axis=0), references.std(axis=0) + 1e-12
-    return np.sqrt(squared_distances((rows - mean) / scale, (references - mean) / scale) / rows.shape[1])
+    squares = squared_distances((rows - mean) / scale, (references - mean) / scale)
+    return np.asarray(np.sqrt(squares / rows.shape[1]))
 
 
 class ScheduleModel:
@@ -151,7 +152,7 @@ class ScheduleModel:
                 value = predicted[rows, target]
                 half = np.maximum(interval.half_width(value), LEAST_WIDENING * (high[rows, target] - value))
                 low[rows, target], high[rows, target] = value - half, value + half
-        for row in np.flatnonzero(np.isnan(outputs).any(axis=1) & inputs.present.any(axis=1)):
+        for row in np.flatnonzero(np.isnan(outputs).any(axis=1) & inputs.answerable):
             flags[row].append(unreadable(tr("the row has no time")))
         return Readings(predicted, low, high, flags)
 

@@ -34,6 +34,8 @@ class SensorColumn(BaseModel):
     """Per feature. A reading beyond them is a fault of the sensor."""
     longest_steady: FiniteFloat | None = None
     """A reading that has not changed in the least for longer than this is frozen."""
+    end_stops: list[FiniteFloat] = []
+    """The lowest and highest number read in training, such as 0 and 100%."""
     smoothing: FiniteFloat = 0.0
 
     @property
@@ -119,8 +121,11 @@ def read_features(sheet: Sheet, column: SensorColumn) -> Features:
     return Features(values, gaps)
 
 
-def steady_for(values: Array, timeline: Timeline) -> Array:
-    """Per row, the longest time for which any of its features has kept exactly its value."""
+def steady_for(values: Array, timeline: Timeline, end_stops: Sequence[float]) -> Array:
+    """Per row, the longest time for which any of its features has kept exactly its value.
+
+    A reading that crept up to the end of its scale and rests there, as yellow does at 100%, does not count.
+    """
     steady = np.zeros(len(values))
     if not timeline.runs:
         return steady
@@ -132,6 +137,12 @@ def steady_for(values: Array, timeline: Timeline) -> Array:
     changed[1:] = (np.diff(values[order], axis=0) != 0) | (np.diff(cures) != 0)[:, None]
     since = np.maximum.accumulate(changed * np.arange(len(order))[:, None], axis=0).min(axis=1)
     steady[order] = timeline.times[order] - timeline.times[order[since]]
+    if end_stops:
+        value, before = values[order, 0], np.maximum(since - 1, 0)
+        crept = (
+            (since > 0) & (cures[before] == cures) & (np.abs(value[before] - value) < 0.1 * np.ptp(end_stops))
+        )
+        steady[order[crept & np.isin(value, end_stops)]] = 0.0
     return steady
 
 
@@ -143,7 +154,7 @@ def screen(features: Features, column: SensorColumn, timeline: Timeline) -> Feat
         tr("{column} is out of range", column=column.name): ((values < low) | (values > high)).any(axis=1)
     }
     if column.longest_steady is not None:
-        frozen = steady_for(values, timeline) > column.longest_steady
+        frozen = steady_for(values, timeline, column.end_stops) > column.longest_steady
         faults[tr("{column} has stopped changing", column=column.name)] = frozen
     for reason, faulty in faults.items():
         values[faulty] = np.nan

@@ -1,4 +1,4 @@
-"""Fuse several sensors into one answer: an expert per set of sensors, and a rule that combines the experts."""
+"""Fuse several sensors into one answer: an expert per set of sensors, and a rule that combines them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,6 +48,14 @@ class Inputs(NamedTuple):
         """[rows, sensors]."""
         return np.column_stack([np.isfinite(block).all(axis=1) for block in self.sensors])
 
+    @property
+    def complete(self) -> Array:
+        return np.asarray(self.present.all(axis=1))
+
+    @property
+    def answerable(self) -> Array:
+        return np.asarray(self.present.any(axis=1))
+
     def take(self, rows: Array) -> "Inputs":
         return Inputs([block[rows] for block in self.sensors], self.context[rows])
 
@@ -79,8 +87,7 @@ class Fusion:
 
     def routes(self, inputs: Inputs) -> Iterator[tuple[int | None, Array]]:
         """The rows that have every sensor (None), then those that each fallback answers (by its position)."""
-        present = inputs.present
-        answered = present.all(axis=1)
+        present, answered = inputs.present, inputs.complete
         yield None, np.flatnonzero(answered)
         for position, subset in enumerate(self.fallbacks):
             rows = np.flatnonzero(~answered & present[:, subset].all(axis=1))

@@ -1,4 +1,4 @@
-"""A schedule model's own report sections, and its explanation: each sensor's worth, and its rules in words."""
+"""A schedule model's own report sections, and its explanation: each sensor's worth and the rules."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -76,8 +76,10 @@ def _worth(settings: ScheduleSettings, targets: list[Target]) -> list[Section]:
     rows = [[tr("all sensors"), *settings.errors]]
     rows += [[_names(settings, fallback.sensors), *fallback.errors] for fallback in settings.fallbacks]
     caption = tr(
-        "Mean absolute error on the training groups, each held out in turn. The settings were chosen on the same "
-        "errors, so compare the rows with each other, not with the scores of the whole model. A sensor is worth "
+        "Mean absolute error on the training groups, each held out in turn. The settings were chosen on "
+        "the same "
+        "errors, so compare the rows with each other, not with the scores of the whole model. A sensor "
+        "is worth "
         "having if the rows without it are worse."
     )
     table = pd.DataFrame(rows, columns=[tr("Sensors"), *map(_label, targets)])
@@ -92,7 +94,8 @@ def sections(evaluation: Evaluation) -> list[Section]:
     if settings.roles:
         notes = [
             tr(
-                "P1 is the share of errors under 1 h or 0.5 °C, and P2 the share over 5 h or 1 °C. The hour of the "
+                "P1 is the share of errors under 1 h or 0.5 °C, and P2 the share over 5 h or 1 °C. The "
+                "hour of the "
                 "next stage mostly follows the clock, so a high R² for it says little."
             ),
             tr("The unchanged schedule is '{name}'. Name your own with --schedule.", name=settings.preset),
@@ -125,7 +128,8 @@ def _rules(model: ScheduleModel, opinions: Array, index: int) -> Section:
         words = np.array(combiner.in_words(names, output))[strongest]
         blocks.append(
             tr(
-                "Each name stands for that sensor's own estimate of {output}. These {shown} of the {count} rules do "
+                "Each name stands for that sensor's own estimate of {output}. These {shown} of the "
+                "{count} rules do "
                 "{share:.0%} of the work on these rows.",
                 output=output,
                 shown=len(strongest),
@@ -143,7 +147,7 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
     model = ScheduleModel(file)
     settings, targets = model.settings, file.manifest.targets
     inputs = model.prepare(sheet)[0]
-    complete = np.flatnonzero(inputs.present.all(axis=1))
+    complete = np.flatnonzero(inputs.complete)
     inputs, found = inputs.take(complete), _worth(settings, targets)
     verdict = [
         tr(
@@ -157,7 +161,8 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
         best = alone[int(np.argmin([fallback.errors[index] for fallback in alone]))]
         verdict.append(
             tr(
-                "{target}: the best single sensor is {sensor}, off by {alone:.3g}; all together are off by {together:.3g}.",
+                "{target}: the best single sensor is {sensor}, off by {alone:.3g}; all together are off "
+                "by {together:.3g}.",
                 target=target.name,
                 sensor=_names(settings, best.sensors),
                 alone=best.errors[index],
@@ -179,5 +184,5 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
         for index, target in enumerate(targets)
         for place, subset in enumerate(advisers(settings.method, len(settings.sensors)))
     }
-    data = pd.DataFrame({"row": [sheet.where(row) for row in complete], **estimates})
+    data = pd.DataFrame({"row": [sheet.where(row) for row in complete.tolist()], **estimates})
     return Report(tr("What the schedule model goes by"), verdict, found, data)

@@ -21,7 +21,7 @@ LONGEST_STEP = 0.5  # hours
 
 VOLUME = 76.0  # m³: 8 x 2.7 x 3.5
 AIR_DENSITY = 1.1  # kg/m³
-AIR_CHANGES = (2.0, 65.0)  # an hour, with the damper shut and wide open
+LEAST_AIR, MOST_AIR = (changes * VOLUME * AIR_DENSITY for changes in (2, 65))  # kg/h: damper shut, and open
 LATENT_HEAT = 2400.0  # kJ/kg
 MIDRIB_ENERGY = 56_600 / 8.314  # activation energy over the gas constant, in K
 MIDRIB_SOLIDS, MIDRIB_WATER = 0.28, 0.36  # the midrib's share of a fresh leaf
@@ -163,7 +163,8 @@ class Barn:
 
         aired = np.clip(
             evaporated / np.maximum(ratio - self.outside_ratio, 1e-4),
-            *(changes * VOLUME * AIR_DENSITY * hours for changes in AIR_CHANGES),
+            LEAST_AIR * hours,
+            MOST_AIR * hours,
         )
         self.air_changes = aired / (VOLUME * AIR_DENSITY * np.maximum(hours, 1e-9))
         own = (
@@ -202,7 +203,7 @@ class Barn:
             ratio = humidity_ratio(self.dry, wet, self.altitude)
             given, gain = supply * (self.dry - wet), np.maximum(ratio - self.outside_ratio, 1e-4)
             needed = supply * (self.dry - wanted) / gain
-            air = np.clip(needed, *(changes * VOLUME * AIR_DENSITY for changes in AIR_CHANGES))
+            air = np.clip(needed, LEAST_AIR, MOST_AIR)
             slope = 0.056 * (ratio + 0.0004 * (self.dry - wet)) + 0.0004
             wet = np.minimum(wet + (given - air * gain) / (supply + air * slope), self.dry - 0.1)
         return wet, humidity_ratio(self.dry, wet, self.altitude)

@@ -24,12 +24,12 @@ class Habits(NamedTuple):
 
 
 HABITS = Habits(
-    colour=np.array([0.7, 2.0, 2.5, 3.0, 0, 0, 0, 0, 0, 0]),
-    wetness=np.array([0.97, 0.8, 0.66, 0.45, 0.33, 0.17, 0.09, 0.58, 0.43, 0.12]),
-    dry=np.zeros(10),
-    wet=np.array([0, 0, 0, 0, 0, 1, 2, 2, 2, 2.0]),
-    dry_response=np.zeros(10),
-    wet_response=np.array([-1, -2, -2, -2, -1, 0, 0, 0, 0, 0.0]),
+    colour=np.array([0.7, 2.27, 2.74, 3.04, 3.58, 0.0, 0.0, 0.0, 0.0, 0.0]),
+    wetness=np.array([0.95, 0.81, 0.74, 0.48, 0.27, 0.24, 0.07, 0.65, 0.48, 0.13]),
+    dry=np.array([0.31, 1.02, -0.71, 0.33, -0.16, -0.66, -1.25, -0.88, 1.25, 0.56]),
+    wet=np.array([-2.02, -2.32, -2.12, -1.98, -0.62, 0.93, 1.86, 1.72, 1.39, -0.1]),
+    dry_response=np.array([0.34, 1.27, 0.91, 0.15, 0.4, 0.0, 0.0, 0.0, 0.0, 0.0]),
+    wet_response=np.array([-0.74, -2.31, -1.69, -0.43, -0.28, 0.0, 0.0, 0.0, 0.0, 0.0]),
 )
 _MIDRIB_FROM = 7  # the index of the first stage that is judged by the midrib
 
@@ -65,7 +65,7 @@ class Curer:
         wanted = np.minimum(
             preset[:, :RAMP] + np.clip(np.round(2 * wanted) / 2, -allowed, allowed), self._ceilings[index]
         )
-        # The dry-bulb is touched only during a hold, by half a degree an hour, and is never lowered in fixing.
+        # The dry-bulb is touched only during a hold, by half a degree an hour, and lowered only in yellowing.
         free = (held >= 1) & (held + 1 < limits.longest_hold * preset[:, HOLD]) & ~ready
         fall = np.where(preset[:, DRY] > limits.yellowing_dry, 0.0, -0.5)
         steps[:, DRY] += free * np.clip(wanted[:, DRY] - steps[:, DRY], fall, 0.5)

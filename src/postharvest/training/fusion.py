@@ -1,6 +1,5 @@
-"""Fit the experts of a fusion scheme, and the rule that combines them, holding out whole groups throughout."""
+"""Fit a fusion scheme's experts and the rule that combines them, holding out whole groups throughout."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
 from postharvest.estimators.anfis import ANFISRegressor
@@ -63,16 +61,14 @@ def _fit_network(rows: Array, y: Array, seed: int) -> Network:
     learner = MLPRegressor(
         hidden_layer_sizes=(_HIDDEN_UNITS,), activation="tanh", solver="lbfgs", alpha=1.0, random_state=seed
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # stopping at 200 steps is part of the recipe
-        learner.fit(rows, ((y - mean) / scale).squeeze(axis=1 if y.shape[1] == 1 else ()))
+    learner.fit(rows, ((y - mean) / scale).squeeze(axis=1 if y.shape[1] == 1 else ()))
     (hidden, output), (hidden_bias, output_bias) = learner.coefs_, learner.intercepts_
     unscaled = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
     return Network(*unscaled, hidden, hidden_bias, output * scale, output_bias * scale + mean)
 
 
 def _fit_expert(samples: Samples, options: Options, subset: Subset) -> tuple[LSSVM | Network, Array]:
-    present = samples.inputs.present[:, subset].all(axis=1)
+    present = np.asarray(samples.inputs.present[:, subset].all(axis=1))
     inputs, y, groups = samples.take(present)
     mean, scale = _scaling(inputs, subset, options.as_published)
     rows, held_out = (inputs.joined(subset) - mean) / scale, np.full(samples.y.shape, np.nan)
@@ -118,11 +114,11 @@ def fit_fusion(samples: Samples, options: Options, fallbacks: Sequence[Subset]) 
         options.method, {subset: fit[0] for subset, fit in zip(subsets, fits, strict=True)}, [], ranked
     )
 
-    complete = samples.inputs.present.all(axis=1)
+    complete = samples.inputs.complete
     inputs, y, groups = samples.take(complete)
     opinions = np.stack([held_out[subset][complete] for subset in asked], axis=1)
     if options.method != "feature":
-        # Taught on outputs for rows that the experts have seen, the combiner learns to trust the one that overfits.
+        # Taught on rows that the experts have seen, the combiner learns to trust the one that overfits.
         taught = fusion.opinions(inputs) if options.as_published else opinions
         fusion.combiners = [
             _fit_combiner(taught[:, :, target], y[:, target], groups, options) for target in range(y.shape[1])

@@ -1,14 +1,17 @@
 """Train a schedule model: any sensors to any numbers, and with their roles to advice."""
 
 import re
+import warnings
 from functools import partial
 from typing import get_args
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from postharvest.curing.messages import from_celsius
 from postharvest.curing.schedule_file import read_schedule
 from postharvest.errors import InputError
+from postharvest.estimators.threads import one_blas_thread
 from postharvest.files.sheets import Sheet
 from postharvest.jobs.schedule import details, outcomes, unchanged_schedule
 from postharvest.jobs.schedule_model import (
@@ -57,7 +60,7 @@ def _read_targets(sheet: Sheet, options: Options) -> tuple[list[Target], dict[Ro
             # The paper's P1 and P2: errors that do not matter to a cure, and errors that do.
             degree = from_celsius(1.0, options.unit or "C", difference=True)
             target.unit = "h" if role == "switch" else f"°{options.unit or 'C'}"
-            _tolerances = (1.0, 5.0) if role == "switch" else (0.5 * degree, degree)
+            target.tolerances = (1.0, 5.0) if role == "switch" else (0.5 * degree, degree)
         targets.append(target)
     if not targets:
         raise InputError(
@@ -72,13 +75,15 @@ def _check_roles(sheet: Sheet, targets: list[Target], roles: dict[Role, int], y:
         values, name = y[:, index], targets[index].name
         if role != "switch" and np.nanmedian(np.abs(values)) > 15:
             raise InputError(
-                f"{sheet.name}: '{name}' looks like a temperature ({np.nanmedian(values):g}). The {role} role takes "
+                f"{sheet.name}: '{name}' looks like a temperature ({np.nanmedian(values):g}). The {role} "
+                "role takes "
                 "the set-point minus its preset, which is 0 where the curer changed nothing."
             )
         if role == "switch" and np.mean(values < times - 1) > 0.25:
             row = int(np.argmax(values < times - 1))
             raise InputError(
-                f"{sheet.where(row)}: '{name}' is {values[row]:g}, before the row's own time, {times[row]:g}. The switch "
+                f"{sheet.where(row)}: '{name}' is {values[row]:g}, before the row's own time, "
+                f"{times[row]:g}. The switch "
                 "role takes the hour of the cure at which the next stage began, and --time must be in hours."
             )
 
@@ -134,7 +139,7 @@ def _held_out(samples: Samples, options: Options, fitted: FittedFusion) -> Array
                 held_out[rows] = fitted.held_out[fitted.fusion.fallbacks[position]][rows]
         return held_out
     # Groups in which every sensor works are dealt evenly, so that each fold can learn to combine them.
-    complete = np.isin(samples.groups, samples.groups[samples.inputs.present.all(axis=1)])
+    complete = np.isin(samples.groups, samples.groups[samples.inputs.complete])
     splits = group_folds(samples.groups, seed=options.seed, classes=complete.astype(np.int64))
     folds = spread(partial(_predict_fold, samples, options), splits, "Holding out groups")
     for (_, test), outputs in zip(splits, folds, strict=True):
@@ -156,7 +161,7 @@ def _calibrate(
 ) -> None:
     """Intervals for the full model and for each fallback."""
     measured = samples.y + offsets
-    complete = np.where(samples.inputs.present.all(axis=1)[:, None], held_out, np.nan)
+    complete = np.where(samples.inputs.complete[:, None], held_out, np.nan)
     full, *fallbacks = (
         [fit_interval(*pair, samples.groups) for pair in zip(measured.T, (outputs + offsets).T, strict=True)]
         for outputs in [complete, *(fitted.held_out[subset] for subset in fitted.fusion.fallbacks)]
@@ -197,8 +202,8 @@ def train(sheet: Sheet, options: Options) -> TrainedModel:
     settings = ScheduleSettings.model_validate(common | {"sensors": sensors})
     inputs, flags = read_inputs(sheet, manifest, settings, features)
     offsets = clock_offsets(settings, timeline.times, len(targets))
-    usable = labelled & inputs.present.any(axis=1) & np.isfinite(offsets).all(axis=1)
-    if len(set(groups[usable & inputs.present.all(axis=1)])) < FEWEST_GROUPS:
+    usable = labelled & inputs.answerable & np.isfinite(offsets).all(axis=1)
+    if len(set(groups[usable & inputs.complete])) < FEWEST_GROUPS:
         raise InputError(
             f"{sheet.name} has fewer than {FEWEST_GROUPS} groups with a row in which every sensor works. Put "
             f"readings of the same hour in one row, or leave out a sensor. {' '.join(notes)}"
@@ -212,9 +217,11 @@ def train(sheet: Sheet, options: Options) -> TrainedModel:
     manifest.rows = int(usable.sum())
 
     samples = Samples(inputs, measured - offsets, groups).take(usable)
-    fitted = fit_fusion(samples, options, stand_ins(len(sensors)))
     held_out = np.full(measured.shape, np.nan)
-    held_out[usable] = _held_out(samples, options, fitted)
+    # The rival's networks stop at 200 steps by design.
+    with one_blas_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fitted = fit_fusion(samples, options, stand_ins(len(sensors)))
+        held_out[usable] = _held_out(samples, options, fitted)
     _calibrate(manifest, settings, fitted, samples, held_out[usable], offsets[usable])
     file = ModelFile(manifest, {}, fitted.fusion.to_arrays())
     for index, (sensor, block) in enumerate(zip(settings.sensors, samples.inputs.sensors, strict=True)):

@@ -51,7 +51,8 @@ def sensor_columns(sheet: Sheet, options: Options, reserved: Collection[str]) ->
         for column in columns:
             if column in reserved:
                 raise InputError(
-                    f"--sensor {name} takes in '{column}', which is a target, the group or the time. Leave it out."
+                    f"--sensor {name} takes in '{column}', which is a target, the group or the time. "
+                    "Leave it out."
                 )
             if any(column in known for known in sensors.values()):
                 raise InputError(f"--sensor names '{column}' twice. Give each column to one sensor.")
@@ -90,12 +91,15 @@ def _learn_faults(column: SensorColumn, features: Features, timeline: Timeline) 
     # A feature that is nearly always the same, such as a switch, has only its extremes to go by.
     margin = np.where(high > low, 3 * (high - low), np.nanmax(values, axis=0) - np.nanmin(values, axis=0))
     column.bounds = list(zip((low - margin).tolist(), (high + margin).tolist(), strict=True))
+    if column.kind == "number":
+        sane = values[(values >= low - margin) & (values <= high + margin)]
+        column.end_stops = [float(sane.min()), float(sane.max())]
     steady, runs = (
-        steady_for(values, timeline),
+        steady_for(values, timeline, column.end_stops),
         [rows for rows in timeline.runs if np.isfinite(values[rows, 0]).sum() > 1],
     )
     if runs:
-        # Steady is not dead: the yardstick is how long this column stays still in the cures where it moves most.
+        # Steady is not dead: the yardstick is how long the column rests in the cures where it moves most.
         usual = np.percentile([steady[rows].max() for rows in runs], 25)
         length = np.median([np.ptp(timeline.times[rows]) for rows in runs])
         column.longest_steady = float(

@@ -20,7 +20,7 @@ class Options(TrainOptions):
     target: Names = ()
     """The columns to predict. To give advice they need their roles: switch=COL,dry=COL,wet=COL."""
     sensor: Annotated[tuple[str, ...], BeforeValidator(_as_texts)] = ()
-    """NAME=COL,COL, once per sensor; * stands for any text. Columns hold numbers, or name photos or odour curves."""
+    """NAME=COL,COL, once per sensor; * matches any text. Cells hold numbers, or name photos or curves."""
     method: Literal["hybrid", "decision", "feature", "weighted-sum"] = "hybrid"
     """The paper's three ways of fusing sensors, or its rival: neural networks under a weighted sum."""
     schedule: str = "ten-stage"
