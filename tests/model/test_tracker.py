@@ -144,3 +144,10 @@ def test_changes_are_timed_against_the_measured_ones():
     changes = stage_changes(measured, called, np.array([0, 1, 3, 4, 5, 9, 10.0]), [np.arange(7)])
     assert changes["stage"].tolist() == [2, 3, 4]
     np.testing.assert_array_equal(changes["hours_late"], [-2, 4, np.nan])
+
+
+def test_frames_overrule_a_clock_in_the_wrong_unit():
+    sluggish = BARN.model_copy(update={"weight": 0.03})
+    tracked = run(sluggish, CURE, np.arange(280) / 48).stages
+    assert (CURE - tracked).max() <= 2
+    assert tracked[-1] >= 8

@@ -11,13 +11,13 @@ import pandas as pd
 from pydantic import BaseModel, PositiveFloat
 
 from postharvest.errors import InputError
-from postharvest.files.sheets import Sheet, read_sheet
+from postharvest.files.sheets import Sheet
 from postharvest.jobs.options import PredictOptions
 from postharvest.jobs.photo_model import read_photos, read_rows
 from postharvest.language import phrase, tr
 from postharvest.model.arrays import Array
 from postharvest.model.clock import run_clock
-from postharvest.model.columns import class_indices, encode_columns, groups_if_given
+from postharvest.model.columns import class_indices, encode_values, groups_if_given
 from postharvest.model.evaluation import Evaluation, Outcome
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import UNREADABLE, Flag, join_flags
@@ -237,15 +237,6 @@ class StageReader:
         self.stages = file.manifest.targets[0].classes
         self._settings = file.manifest.part("stage", StageSettings)
 
-    def _columns(self, inputs: Mapping[str, object]) -> tuple[Array | None, list[Flag]]:
-        if not (wanted := self.file.manifest.inputs):
-            return None, []
-        given = {name.casefold(): value for name, value in inputs.items()}
-        # The extra cell keeps a row of blanks from being dropped as empty.
-        cells = {column.name: [given.get(column.name.casefold())] for column in wanted} | {"#": [1]}
-        columns, flags = encode_columns(read_sheet(pd.DataFrame(cells)), wanted)
-        return columns, flags[0]
-
     def read(
         self,
         photos: Sequence[Path | bytes],
@@ -256,7 +247,7 @@ class StageReader:
         """Read one photo per view, taken at `hours` on any steady clock. `state` is None for a new cure."""
         if len(photos) != len(views := self.file.manifest.views):
             raise InputError(f"The model reads {len(views)} views ({', '.join(views)}), not {len(photos)}.")
-        columns, column_flags = self._columns(inputs or {})
+        columns, column_flags = encode_values(inputs or {}, self.file.manifest.inputs)
         outputs = read_photos(self.file, [photos], columns)
         frames, flags = chances(outputs.output, self._settings.temperature), outputs.flags[0] + column_flags
         alone = self.stages[frames[0].argmax()] if outputs.read[0] else None
@@ -271,7 +262,7 @@ class StageReader:
         if track is None:
             return StageReading(None, None, alone, used, flags, {})
         state = tracker.save(track, self.stages)
-        return StageReading(self.stages[track.stage], tracker.confidence(track), alone, used, flags, state)
+        return StageReading(self.stages[track.stage], track.confidence, alone, used, flags, state)
 
     def correct(self, stage: str, hours: float) -> dict[str, Any]:
         """The state once an operator has said which stage it is, be that earlier or later."""

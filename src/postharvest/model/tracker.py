@@ -1,7 +1,8 @@
 """Follow a cure through its stages, one frame at a time and from past frames only.
 
 The cure's path is cut into cells of equal usual length. The tracker holds a belief over the cell and the
-cure's pace: time moves it forward, and each frame re-weights it. A few rules then decide the stage shown.
+cure's pace: time moves it forward, and each frame re-weights it. That belief is pooled with the latest
+frame's own view, and a few rules then decide the stage shown.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,13 +18,13 @@ Floats = NDArray[np.float64]
 Verdict = Literal["used", "skipped", "ahead", "behind", "restarted"]
 
 CELLS_PER_STAGE = 16
-# Five paces from the training groups, then two for a cure that rushes or stalls as none of those did.
+# Five paces from the training groups, then four for a cure that rushes or stalls as none of those did.
 USUAL_PACES = 5
-ODD_PACES = (1 / 6, 12.0)
-PACE_WEIGHTS = np.array([0.98 / USUAL_PACES] * USUAL_PACES + [0.01, 0.01])
+ODD_PACES = (1 / 8, 0.5, 2.0, 12.0)
+PACE_WEIGHTS = np.array([0.88 / USUAL_PACES] * USUAL_PACES + [0.01, 0.05, 0.05, 0.01])
 NONSENSE = 0.02  # the share of unflagged frames that say nothing about the stage
 SUPPORT = 0.05  # the least chance that a frame must give a stage for the tracker to enter it
-DENSE = 6  # with this many frames to a stage, waiting for a second one costs little
+DENSE = 8  # with this many frames to a stage, waiting for a second one costs little
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,10 @@ class Track:
     stage: int
     time: float
     belief: Floats  # [pace, cell]
+    confidence: float = 1.0
     last_frame: Floats | None = None  # the latest usable frame's chances
     settled: bool = False  # whether anything has confirmed the opening frame
-    doubted: bool = False  # whether the latest usable frame was far out of step
+    doubted: int = 0  # how many usable frames in a row have been far out of step
     held_until: float | None = None  # an operator's word stands until then
 
 
@@ -56,8 +58,8 @@ class Tracker(BaseModel):
     """The variance of a cure's progress in cells, over its mean. Above 1."""
     weight: float = 0.5
     """What one frame counts for, at the usual gap. Under 1, since neighbouring frames share their errors."""
-    calibration: tuple[float, float] = (1.0, 0.0)
-    """Slope and intercept from the belief's log-odds to the confidence's."""
+    pooling: tuple[float, float] = (1.0, 0.0)
+    """What the belief's and the latest frame's log-odds count for. This also calibrates confidence."""
     timed: bool = True
 
     @cached_property
@@ -72,6 +74,10 @@ class Tracker(BaseModel):
         return float(np.mean(self.dwell[:-1])) / CELLS_PER_STAGE
 
     @cached_property
+    def _usual_frames(self) -> float:
+        return CELLS_PER_STAGE * self._cell_hours / self.gap
+
+    @cached_property
     def _firsts(self) -> NDArray[np.intp]:
         return self.cells.cumsum() - self.cells
 
@@ -82,10 +88,11 @@ class Tracker(BaseModel):
         """The belief, summed by stage."""
         return np.asarray(np.add.reduceat(belief.sum(axis=0), self._firsts))
 
-    def confidence(self, track: Track) -> float:
-        chance = np.clip(self.chances(track.belief)[track.stage], 1e-4, 1 - 1e-4)
-        slope, intercept = self.calibration
-        return float(1 / (1 + np.exp(-slope * np.log(chance / (1 - chance)) - intercept)))
+    def _pooled(self, belief: Floats, frame: Floats) -> Floats:
+        odds = self.pooling[0] * odds_of_passing(self.chances(belief)) + self.pooling[1] * odds_of_passing(
+            frame
+        )
+        return -np.diff(np.concatenate([[1], 1 / (1 + np.exp(-odds)), [0]]))
 
     def _advance(self, belief: Floats, hours: float) -> Floats:
         """Move each pace's belief on by a negative binomial number of cells."""
@@ -115,7 +122,8 @@ class Tracker(BaseModel):
         belief = anywhere.copy()
         belief[:, 0] += PACE_WEIGHTS * frame[0] / self.shares[0]
         belief /= belief.sum()
-        return Track(int(self.chances(belief).argmax()), time, belief, frame)
+        pooled = self._pooled(belief, frame)
+        return Track(int(pooled.argmax()), time, belief, float(pooled.max()), frame)
 
     def correct(self, stage: int, time: float) -> Track:
         """Take an operator's word for the stage. It stands for a quarter of the stage's usual length."""
@@ -130,36 +138,37 @@ class Tracker(BaseModel):
         hours = max(time - track.time, 0.0) if self.timed else self.gap
         waiting = track.held_until is not None and track.time <= time < track.held_until
         belief = track.belief if waiting else self._advance(track.belief, hours)
-        track = replace(track, time=time, belief=belief, held_until=track.held_until if waiting else None)
+        expected, until = self.chances(belief), track.held_until if waiting else None
+        confidence = min(track.confidence, float(expected[track.stage]))
+        track = replace(track, time=time, belief=belief, confidence=confidence, held_until=until)
         if frame is None:
             return track, "skipped"
 
         # One stage on is always in reach; further only if the time gone by makes it likely.
-        reach = max(track.stage + 1, _furthest(self.chances(belief)))
+        reach = max(track.stage + 1, _furthest(expected))
         verdict: Verdict = "used"
         if _furthest(frame) < track.stage - 1:
             verdict = "behind"
         elif frame[: reach + 1].sum() < SUPPORT:
             verdict = "ahead"
-        previous, doubted = track.last_frame, verdict != "used"
-        if doubted and not track.doubted:
-            return replace(track, last_frame=frame, doubted=True), verdict
-        if (
-            doubted
-            and not track.settled
-            and previous is not None
-            and abs(frame.argmax() - previous.argmax()) < 2
-        ):
-            return self._open((frame + previous) / 2, time), "restarted"
+        previous, doubted = track.last_frame, 0 if verdict == "used" else track.doubted + 1
+        if doubted == 1:
+            return replace(track, last_frame=frame, doubted=doubted), verdict
+        if doubted and previous is not None and abs(frame.argmax() - previous.argmax()) < 2:
+            afresh = self._open((frame + previous) / 2, time)
+            if not track.settled:
+                return afresh, "restarted"
+            # Half a stage's worth of frames, all far ahead, outweigh whatever the clock says.
+            if afresh.stage > track.stage and not waiting and doubted > max(2, self._usual_frames / 2):
+                return replace(afresh, settled=True), "used"
 
         belief = self._observe(belief, frame, min(1.0, self.weight * max(hours / self.gap, 0.1)))
         reach = track.stage if waiting else min(reach, _furthest(frame))
         if previous is not None and hours * DENSE <= self.dwell[track.stage]:
             reach = min(reach, _furthest(previous))
-        stage = max(track.stage, min(int(self.chances(belief).argmax()), reach))
-        return Track(
-            stage, time, belief, frame, track.settled or not doubted, doubted, track.held_until
-        ), verdict
+        pooled = self._pooled(belief, frame)
+        stage, settled = max(track.stage, min(int(pooled.argmax()), reach)), track.settled or not doubted
+        return Track(stage, time, belief, float(pooled[stage]), frame, settled, doubted, until), verdict
 
     def save(self, track: Track, stages: Sequence[str]) -> dict[str, Any]:
         """Plain JSON, keyed by the stages' names so that another model's tracker can go on from it."""
@@ -167,6 +176,7 @@ class Tracker(BaseModel):
         frame = track.last_frame
         return {
             "stage": stages[track.stage],
+            "confidence": track.confidence,
             "time": float(track.time),
             "belief": {name: part.tolist() for name, part in zip(stages, parts, strict=True) if part.any()},
             "last_frame": None if frame is None else dict(zip(stages, frame.tolist(), strict=True)),
@@ -180,7 +190,7 @@ class Tracker(BaseModel):
         if not state or state["stage"] not in stages:
             return None
         stage, frame = stages.index(state["stage"]), state["last_frame"]
-        if "belief" not in state or not set(state["belief"]) <= set(stages):
+        if not set(state["belief"]) <= set(stages):
             return replace(self.correct(stage, state["time"]), held_until=state["held_until"])
         nothing = [[0.0]] * len(PACE_WEIGHTS)
         parts = [_recut(state["belief"].get(n, nothing), c) for n, c in zip(stages, self.cells, strict=True)]
@@ -189,11 +199,18 @@ class Tracker(BaseModel):
             stage,
             state["time"],
             belief / belief.sum(),
+            state["confidence"],
             np.array([frame[name] for name in stages]) if frame and set(frame) == set(stages) else None,
             state["settled"],
             state["doubted"],
             state["held_until"],
         )
+
+
+def odds_of_passing(chances: Floats) -> Floats:
+    """For each stage but the last, the log-odds that the cure is beyond it."""
+    before = np.clip(chances.cumsum(axis=-1)[..., :-1], 1e-3, 1 - 1e-3)
+    return np.asarray(np.log((1 - before) / before))
 
 
 def _furthest(chances: Floats) -> int:
@@ -215,10 +232,13 @@ class Followed:
     stages: NDArray[np.intp]
     confidence: Floats
     verdicts: list[Verdict]
+    beliefs: Floats
 
     @classmethod
-    def blank(cls, rows: int) -> "Followed":
-        return cls(np.full(rows, -1), np.full(rows, np.nan), ["skipped"] * rows)
+    def blank(cls, rows: int, stages: int) -> "Followed":
+        return cls(
+            np.full(rows, -1), np.full(rows, np.nan), ["skipped"] * rows, np.full((rows, stages), np.nan)
+        )
 
 
 def timelines(groups: NDArray[Any], times: Floats) -> list[NDArray[np.intp]]:
@@ -237,12 +257,13 @@ def follow(
     into: Followed | None = None,
 ) -> Followed:
     """Track each timeline. `frames` holds chances per stage, and NaN for a frame to skip."""
-    result = into or Followed.blank(len(frames))
+    result = into or Followed.blank(*frames.shape)
     for rows in lines:
         track = None
         for row in rows:
             frame = None if np.isnan(frames[row, 0]) else frames[row]
             track, result.verdicts[row] = tracker.step(track, frame, float(times[row]))
             if track is not None:
-                result.stages[row], result.confidence[row] = track.stage, tracker.confidence(track)
+                result.stages[row], result.confidence[row] = track.stage, track.confidence
+                result.beliefs[row] = tracker.chances(track.belief)
     return result

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import expit, log_expit, log_softmax, logit
+from scipy.special import expit, log_expit, log_softmax
 
 from postharvest.model.arrays import Array
 
@@ -21,15 +21,13 @@ def fit_temperature(logits: Array, y: Array) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x))
 
 
-def fit_log_odds(confidence: Array, correct: Array) -> tuple[float, float]:
-    """The slope and intercept that turn a confidence's log-odds into those of being right (Platt 1999)."""
-    odds = logit(np.clip(confidence, 1e-4, 1 - 1e-4))
+def fit_pooling(odds: Array, happened: Array) -> tuple[tuple[float, float], float]:
+    """What two opinions' log-odds [cases, 2] should each count for, and the log loss that this leaves."""
 
-    def loss(line: Array) -> tuple[float, Array]:
-        fitted, pull = line[0] * odds + line[1], line - [1, 0]  # with few rows, stay near no change
-        errors = expit(fitted) - correct
-        value = pull @ pull - log_expit(np.where(correct, fitted, -fitted)).sum()
-        return float(value), 2 * pull + [errors @ odds, errors.sum()]
+    def loss(weights: Array) -> tuple[float, Array]:
+        pooled, pull = odds @ weights, weights - [1, 0]  # with few cases, stay near the first opinion
+        value = pull @ pull - log_expit(np.where(happened, pooled, -pooled)).sum()
+        return float(value), 2 * pull + (expit(pooled) - happened) @ odds
 
-    slope, intercept = minimize(loss, [1.0, 0.0], jac=True, bounds=[(0, None), (None, None)]).x
-    return float(slope), float(intercept)
+    best = minimize(loss, [1.0, 0.0], jac=True, bounds=[(0.05, None), (0, None)])
+    return (float(best.x[0]), float(best.x[1])), float(best.fun)

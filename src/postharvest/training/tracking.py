@@ -7,12 +7,13 @@ from itertools import product
 import numpy as np
 
 from postharvest.model.arrays import Array
-from postharvest.model.tracker import USUAL_PACES, Followed, Tracker, follow
+from postharvest.model.tracker import USUAL_PACES, Followed, Tracker, follow, odds_of_passing
 from postharvest.progress import track
-from postharvest.training.calibration import fit_log_odds
+from postharvest.training.calibration import fit_pooling
 
 FOLDS = 5
-_UNSTEADINESS = (4.0, 1.5)
+_WARPS = (0.6, 1.6)
+_UNSTEADINESS = (3.0, 1.2)
 _MOST_TUNING_FRAMES = 4000
 _FRAMES_PER_STAGE_UNTIMED = 12.0
 
@@ -65,36 +66,45 @@ def _from_labels(y: Array, hours: Array, lines: Sequence[Array], stages: int) ->
 
 
 class _Trials:
-    """Candidate settings replayed on held-out groups, whole and joined midway, fold by fold."""
+    """Candidate settings replayed on held-out groups, fold by fold.
 
-    def __init__(self, frames: Array, y: Array, hours: Array, settings: list[dict[str, float]]) -> None:
-        self.frames, self.y, self.hours, self.settings = frames, y, hours, settings
-        self.results: list[tuple[int, int, Array, Array]] = []  # fold, setting, confidence, correct
+    Each group is replayed whole, joined midway, and at another pace: settings chosen on whole groups alone
+    lean on the clock, and fail the first cure that is faster or slower than those in training.
+    """
+
+    def __init__(self, frames: Array, y: Array, hours: Array) -> None:
+        self.frames, self.y, self.hours = frames, y, hours
+        self.results: list[tuple[int, int, Array, Array]] = []  # fold, setting, log-odds, outcomes
 
     def replay(self, fold: int, tracker: Tracker, lines: list[Array]) -> None:
         halves = [rows[len(rows) // 2 :] for rows in lines]
-        for (index, setting), runs in product(enumerate(self.settings), (lines, halves)):
-            followed = follow(tracker.model_copy(update=setting), self.frames, self.hours, runs)
-            scored = (followed.stages >= 0) & np.isfinite(self.y)
-            self.results.append(
-                (fold, index, followed.confidence[scored], (followed.stages == self.y)[scored])
-            )
+        warped = self.hours.copy()
+        for index, rows in enumerate(lines):
+            warped[rows] *= _WARPS[(fold + index) % len(_WARPS)]
+        runs = [(self.hours, lines), (self.hours, halves), (warped, lines)]
+        for (index, candidate), run in product(enumerate(_candidates(tracker)), runs):
+            followed = follow(candidate, self.frames, *run)
+            rows = np.isfinite(followed.beliefs[:, 0] + self.frames[:, 0] + self.y)
+            odds = np.stack([odds_of_passing(view[rows]) for view in (followed.beliefs, self.frames)], -1)
+            passed = self.y[rows, None] > np.arange(odds.shape[1])
+            self.results.append((fold, index, odds.reshape(-1, 2), passed.ravel()))
 
     def tuned(self, tracker: Tracker, without_fold: int | None = None) -> Tracker:
-        pooled = []
-        for index in range(len(self.settings)):
+        fits, candidates = [], _candidates(tracker)
+        for index in range(len(candidates)):
             runs = [run for fold, setting, *run in self.results if setting == index and fold != without_fold]
-            if not sum(len(confidence) for confidence, _ in runs):
-                return tracker.model_copy(update=self.settings[len(self.settings) // 2])
-            pooled.append([np.concatenate(part) for part in zip(*runs, strict=True)])
-        best = int(np.argmax([correct.mean() for _, correct in pooled]))
-        return tracker.model_copy(update=self.settings[best] | {"calibration": fit_log_odds(*pooled[best])})
+            if not sum(len(odds) for odds, _ in runs):
+                return candidates[len(candidates) // 2]
+            fits.append(fit_pooling(*(np.concatenate(part) for part in zip(*runs, strict=True))))
+        best = int(np.argmin([loss for _, loss in fits]))
+        return candidates[best].model_copy(update={"pooling": fits[best][0]})
 
 
-def _candidates(tracker: Tracker) -> list[dict[str, float]]:
-    """From all of a stage's frames counting as two, up to every frame counting in full."""
-    least = min(0.4, 2 * tracker.gap / float(np.mean(tracker.dwell)))
-    return [{"weight": float(w), "unsteadiness": u} for w in np.geomspace(least, 1, 4) for u in _UNSTEADINESS]
+def _candidates(tracker: Tracker) -> list[Tracker]:
+    """From all of a stage's frames counting as one, up to every frame counting in full."""
+    least = min(0.3, tracker.gap / float(np.mean(tracker.dwell)))
+    settings = product(np.geomspace(least, 1, 4).tolist(), _UNSTEADINESS)
+    return [tracker.model_copy(update={"weight": w, "unsteadiness": u}) for w, u in settings]
 
 
 def fit_tracker(
@@ -112,7 +122,7 @@ def fit_tracker(
         return None
     held_out = [index for index, rows in enumerate(lines) if np.isfinite(frames[rows]).any()]
     folds = [held_out[start::FOLDS] for start in range(min(FOLDS, len(held_out)))]
-    trials, apart = _Trials(frames, y, hours, _candidates(tracker)), []
+    trials, apart = _Trials(frames, y, hours), []
     for fold, members in enumerate(track(folds, "Learning the tracker")):
         others = [rows for index, rows in enumerate(labelled) if len(rows) and index not in members]
         apart.append(_from_labels(y, hours, others, stages) or untimed_tracker(y[np.isfinite(y)], stages))
@@ -120,7 +130,7 @@ def fit_tracker(
         count = 1 + np.searchsorted(sizes, _MOST_TUNING_FRAMES / len(folds))
         trials.replay(fold, apart[fold], [lines[index] for index in members[:count]])
 
-    followed = Followed.blank(len(frames))
+    followed = Followed.blank(*frames.shape)
     for fold, members in enumerate(folds):
         follow(trials.tuned(apart[fold], fold), frames, hours, [lines[index] for index in members], followed)
     return trials.tuned(tracker), followed
