@@ -98,14 +98,14 @@ def test_kernel_ridge_agrees_with_scikit_learn():
     np.testing.assert_allclose(ours[:, 0], reference.predict(scaled[40:]) + y[:40].mean(), atol=1e-4)
 
 
-def test_a_long_sheet_keeps_only_some_rows_and_fits_as_well(monkeypatch):
+def test_a_long_sheet_keeps_only_some_rows_and_fits_nearly_alike(monkeypatch):
     rows = torch.randn(500, 1, 2, generator=torch.Generator().manual_seed(0))
     y = rows[:, 0, :1].sin()
     exact = ridge(rows, y)({"x": rows})
     monkeypatch.setattr(kernels, "MOST_CENTRES", 100)
     small = ridge(rows, y)
     assert small.weights.shape == (1, 100, 1)
-    assert (small({"x": rows})[:, 0] - y).abs().mean() < 1.5 * (exact[:, 0] - y).abs().mean()
+    assert (small({"x": rows}) - exact).abs().mean() < 0.03 * y.std()
 
 
 def test_what_differs_between_the_views_counts_for_less():

@@ -70,4 +70,4 @@ class Blend(nn.Module):
         if self.tuned is None:
             return output, described.flatten(1), self.heat(maps, output.argmax(1))
         tuned, _, heat = self.tuned(pixels, columns)
-        return self.stack_weight * output + self.tuned_weight * tuned, described.flatten(1), heat
+        return self.shares[0] * output + self.shares[1] * tuned, described.flatten(1), heat

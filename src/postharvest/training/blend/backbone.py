@@ -96,7 +96,7 @@ class TunedBody(nn.Module):
         maps: Tensor = self.stages(self.stem(images))
         if not self.training:  # a second look, upside down
             maps = (maps + self.stages(self.stem(images.flip(2, 3))).flip(2, 3)) / 2
-        return maps.unflatten(0, (-1, views))
+        return torch.unflatten(maps, 0, (-1, views))
 
     def pool(self, maps: Tensor) -> Tensor:
         pooled: Tensor = self.norm(maps.float().mean((1, 3, 4))[:, :, None, None])

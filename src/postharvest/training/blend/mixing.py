@@ -23,7 +23,7 @@ def fit_weights(opinions: Array, y: Array, groups: Array, usual: Array | None = 
     """Weights of 0 or more. For a number they add up to 1, so any one member alone is among the choices."""
     opinions = opinions.astype(np.float64)
     usual = np.ones(opinions.shape[1]) if usual is None else usual
-    usual = usual / usual.sum()
+    usual = np.asarray(usual / usual.sum())
     if not len(y):
         return usual
     pull = _PULL / len(np.unique(groups))
