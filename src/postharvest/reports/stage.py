@@ -150,5 +150,7 @@ def sections(evaluation: Evaluation) -> list[Section]:
 
 
 def explain(file: ModelFile, sheet: Sheet) -> Report:
-    title = tr("Why the model gives its {target}", target=file.manifest.targets[0].name)
-    return Report(title, [], heat_sections(file, sheet))
+    title = tr("What the model reads {target} from", target=file.manifest.targets[0].name)
+    if maps := heat_sections(file, sheet):
+        return Report(title, [tr("Each map explains that frame's own reading, before any tracking.")], maps)
+    return Report(title, [tr("This model has no network, so no heat maps. Train with --effort quick.")], [])
