@@ -95,3 +95,12 @@ def test_plain_faults_need_no_model():
     quality, _ = evidence([[jpeg(photo)] for photo in photos])
     kinds = [[flag.kind for flag in flags] for flags in plain_faults(quality[:, 0])]
     assert kinds == [[], ["dark"], ["blurred"], ["no_leaf"], ["glare"]]
+
+
+def test_glare_on_the_margin_counts_but_a_hole_onto_a_white_backdrop_does_not():
+    notched = FRONT.copy()
+    notched[130:170, 128:200][FRONT[130:170, 128:200, 2] < 120] = 255
+    holed = np.where(FRONT[..., 2:] < 120, FRONT, 255)
+    holed[130:190, 110:145] = 255
+    quality, _ = evidence([[jpeg(notched)], [jpeg(holed)]])
+    assert [[flag.kind for flag in flags] for flags in plain_faults(quality[:, 0])] == [["glare"], []]

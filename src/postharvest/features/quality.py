@@ -27,7 +27,7 @@ PLAIN_SPREAD = 5.0
 _THUMBNAIL_SIDE = 32
 _RIM = np.pad(np.zeros((_THUMBNAIL_SIDE - 4,) * 2, bool), 2, constant_values=True)
 _FAINT_EDGES = 120  # a photo with no more edge strength than this has nothing in focus
-_BURNT_LIGHTNESS = 93.0
+_BURNT = 245
 _DISTINCT = 18.0  # L*a*b* distance from the backdrop at which a pixel stands out
 
 
@@ -53,19 +53,25 @@ def measure_quality(rgb: Pixels, mask: Mask | None = None) -> Floats:
     if not leaf.any():
         leaf = np.ones_like(leaf)
     region = _stretch(leaf if mask is None or not share else mask, QUALITY_SIDE)
-    if (
-        backdrop[0] < _BURNT_LIGHTNESS
-    ):  # glare looks like a hole to the mask, but is brighter than the backdrop
-        outlines, _ = cv2.findContours(as_bytes(region), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        cv2.drawContours(as_bytes(region), outlines, -1, 1, cv2.FILLED)
-    glare = cv2.mean(as_bytes(grey >= 245), as_bytes(region))[0]
-    exposure = [255 - below[:-1].sum(), shadows, highlights, glare]
+    exposure = [255 - below[:-1].sum(), shadows, highlights, _glare(grey, region)]
     colours = [*backdrop, *cv2.mean(lab, as_bytes(leaf))[:3]]
     return np.array([_sharpness(grey), *exposure, share, spread, *colours], np.float32)
 
 
 def _stretch(mask: Mask, side: int) -> Mask:
     return np.asarray(cv2.resize(as_bytes(mask), (side, side), interpolation=cv2.INTER_NEAREST_EXACT)) > 0
+
+
+def _glare(grey: Pixels, leaf: Mask) -> float:
+    """A mask takes glare for a hole or a notch. Unlike those, it is brighter than the backdrop around."""
+    burnt = grey >= _BURNT
+    if not burnt.any() or not leaf.any():
+        return 0.0
+    hull = cv2.fillConvexPoly(np.zeros_like(grey), cv2.convexHull(cv2.findNonZero(as_bytes(leaf))), 1)
+    around = grey[cv2.dilate(hull, np.ones((13, 13), np.uint8)) > hull]
+    if around.size:
+        leaf = leaf | (burnt & (hull > 0) & (grey > np.percentile(around, 90) + 4))
+    return float(np.count_nonzero(burnt & leaf) / np.count_nonzero(leaf))
 
 
 def _sharpness(grey: Pixels) -> float:

@@ -86,7 +86,7 @@ def plain_faults(quality: Floats) -> list[list[Flag]]:
         "dark": now["highlights"] < 50,
         "no_leaf": now["leaf_share"] == 0,
         "bright": now["shadows"] > 190,
-        "glare": now["glare"] > 0.05,
+        "glare": now["glare"] > 0.03,
         "blurred": now["sharpness"] < 0.11,
     }
     return _first_causes(causes, [""])
