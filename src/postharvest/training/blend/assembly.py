@@ -50,9 +50,7 @@ class Blend(nn.Module):
         super().__init__()
         self.members, self.views, self.describer = stack.members, views, describer
         self.tuned = tuning.network if tuning else None
-        self.stack_weight, self.tuned_weight = (
-            tuning.weights.tolist() if tuning and self.tuned else (1.0, 0.0)
-        )
+        self.shares: list[float] = tuning.weights.tolist() if tuning else []
         self.register_buffer("weights", torch.as_tensor(stack.weights[:, None], dtype=torch.float32))
         if describer is not None and described is not None and self.tuned is None:
             self.heat = _LinearHeat(described[..., -describer.deepest :], stack.held_out)
