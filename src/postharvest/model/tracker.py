@@ -1,6 +1,7 @@
 """Follow a cure through its stages, one frame at a time and from past frames only.
 
-The cure's path is cut into cells of equal usual length. The tracker holds a belief over the cell and the
+At each of several paces, the cure's path is cut into cells of equal length.
+The tracker holds a belief over the cell and the
 cure's pace: time moves it forward, and each frame re-weights it. That belief is pooled with the latest
 frame's own view, and a few rules then decide the stage shown.
 """
@@ -54,6 +55,8 @@ class Tracker(BaseModel):
     """The usual time between training frames."""
     paces: tuple[float, ...] = (0.5, 0.75, 1.0, 1.5, 2.0)
     """How long whole cures take, as multiples of the usual."""
+    profiles: tuple[tuple[float, ...], ...] = ()
+    """The stages' lengths at each of those paces, where known: cold may slow one stage most."""
     unsteadiness: float = 4.0
     """The variance of a cure's progress in cells, over its mean. Above 1."""
     weight: float = 0.5
@@ -63,11 +66,15 @@ class Tracker(BaseModel):
     timed: bool = True
 
     @cached_property
-    def cells(self) -> NDArray[np.intp]:
-        # The last stage never ends, so one cell holds it.
-        return np.append(np.maximum(1, np.round(np.array(self.dwell[:-1]) / self._cell_hours)), 1).astype(
-            np.intp
-        )
+    def _cells(self) -> NDArray[np.intp]:
+        """[pace, stage]: how many cells. The last stage never ends, so one cell holds it."""
+        lengths = np.array([*(self.profiles or [self.dwell] * USUAL_PACES), *[self.dwell] * len(ODD_PACES)])[
+            :, :-1
+        ]
+        total = CELLS_PER_STAGE * lengths.shape[1]
+        cells = np.maximum(1, np.round(total * lengths / lengths.sum(axis=1, keepdims=True)))
+        cells[np.arange(len(cells)), cells.argmax(axis=1)] += total - cells.sum(axis=1)
+        return np.asarray(np.pad(cells, ((0, 0), (0, 1)), constant_values=1), np.intp)
 
     @cached_property
     def _cell_hours(self) -> float:
@@ -78,15 +85,27 @@ class Tracker(BaseModel):
         return CELLS_PER_STAGE * self._cell_hours / self.gap
 
     @cached_property
-    def _firsts(self) -> NDArray[np.intp]:
-        return self.cells.cumsum() - self.cells
+    def _stage_of(self) -> NDArray[np.intp]:
+        return np.array([np.repeat(np.arange(len(row)), row) for row in self._cells])
+
+    @cached_property
+    def _cell_shares(self) -> Floats:
+        """The share of its stage that each cell is."""
+        return np.asarray(1 / np.take_along_axis(self._cells, self._stage_of, axis=1))
 
     def _spread(self, chances: Floats) -> Floats:
-        return np.outer(PACE_WEIGHTS, np.repeat(chances / self.cells, self.cells))
+        return np.asarray(PACE_WEIGHTS[:, None] * chances[self._stage_of] * self._cell_shares)
+
+    def _at_any_pace(self, belief: Floats) -> Floats:
+        """The same belief about how far the cure has come, with its pace forgotten."""
+        edges, totals = _running(self._cell_shares), _running(belief)
+        grid = np.linspace(0, len(self.shares), 8 * len(self.shares) + 1)
+        passed = np.sum([np.interp(grid, *pair) for pair in zip(edges, totals, strict=True)], axis=0)
+        return np.asarray(PACE_WEIGHTS[:, None] * np.diff(np.interp(edges, grid, passed)).clip(0))
 
     def chances(self, belief: Floats) -> Floats:
         """The belief, summed by stage."""
-        return np.asarray(np.add.reduceat(belief.sum(axis=0), self._firsts))
+        return np.asarray(np.bincount(self._stage_of.ravel(), belief.ravel()), np.float64)
 
     def _pooled(self, belief: Floats, frame: Floats) -> Floats:
         odds = self.pooling[0] * odds_of_passing(self.chances(belief)) + self.pooling[1] * odds_of_passing(
@@ -106,14 +125,14 @@ class Tracker(BaseModel):
         jumps = np.exp(np.log(np.maximum(ratios, 1e-300)).cumsum(axis=1) - shape * np.log(scatter))
         # A cure may change pace, about once in its course.
         change = -np.expm1(-hours / (count * self._cell_hours))
-        belief = (1 - change) * belief + change * np.outer(PACE_WEIGHTS, belief.sum(axis=0))
+        belief = (1 - change) * belief + change * self._at_any_pace(belief)
         moved = np.array([np.convolve(row, jump)[:count] for row, jump in zip(belief, jumps, strict=True)])
         moved[:, -1] += np.maximum(belief.sum(axis=1) - moved.sum(axis=1), 0)
         return moved
 
     def _observe(self, belief: Floats, frame: Floats, weight: float) -> Floats:
         likelihood = ((1 - NONSENSE) * frame / self.shares + NONSENSE) ** weight
-        belief = belief * np.repeat(likelihood, self.cells)
+        belief = belief * likelihood[self._stage_of]
         return np.asarray(belief / belief.sum())
 
     def _open(self, frame: Floats, time: float) -> Track:
@@ -172,13 +191,14 @@ class Tracker(BaseModel):
 
     def save(self, track: Track, stages: Sequence[str]) -> dict[str, Any]:
         """Plain JSON, keyed by the stages' names so that another model's tracker can go on from it."""
-        parts = np.split(track.belief.round(9), self._firsts[1:], axis=1)
+        rows = list(zip(track.belief.round(9), self._stage_of, strict=True))
+        belief = {name: [row[of == index].tolist() for row, of in rows] for index, name in enumerate(stages)}
         frame = track.last_frame
         return {
             "stage": stages[track.stage],
             "confidence": track.confidence,
             "time": float(track.time),
-            "belief": {name: part.tolist() for name, part in zip(stages, parts, strict=True) if part.any()},
+            "belief": {name: part for name, part in belief.items() if any(map(any, part))},
             "last_frame": None if frame is None else dict(zip(stages, frame.tolist(), strict=True)),
             "settled": track.settled,
             "doubted": track.doubted,
@@ -193,8 +213,13 @@ class Tracker(BaseModel):
         if not set(state["belief"]) <= set(stages):
             return replace(self.correct(stage, state["time"]), held_until=state["held_until"])
         nothing = [[0.0]] * len(PACE_WEIGHTS)
-        parts = [_recut(state["belief"].get(n, nothing), c) for n, c in zip(stages, self.cells, strict=True)]
-        belief = np.hstack(parts)
+        parts = [state["belief"].get(name, nothing) for name in stages]
+        belief = np.array(
+            [
+                np.hstack(list(map(_recut, saved, cells)))
+                for cells, *saved in zip(self._cells, *parts, strict=True)
+            ]
+        )
         return Track(
             stage,
             state["time"],
@@ -218,11 +243,15 @@ def _furthest(chances: Floats) -> int:
     return int(np.count_nonzero(chances[::-1].cumsum() >= SUPPORT)) - 1
 
 
-def _recut(rows: list[list[float]], cells: int) -> Floats:
+def _running(values: Floats) -> Floats:
+    """Running totals along the last axis, from zero."""
+    return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
+
+
+def _recut(belief: list[float], cells: int) -> Floats:
     """Share one stage's belief among another number of cells."""
-    totals = np.pad(np.cumsum(rows, axis=1), ((0, 0), (1, 0)))
-    old, new = np.linspace(0, 1, totals.shape[1]), np.linspace(0, 1, cells + 1)
-    return np.diff([np.interp(new, old, row) for row in totals], axis=1)
+    old, new = np.linspace(0, 1, len(belief) + 1), np.linspace(0, 1, cells + 1)
+    return np.diff(np.interp(new, old, _running(np.array(belief))))
 
 
 @dataclass(frozen=True)

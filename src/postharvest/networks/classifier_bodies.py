@@ -59,7 +59,7 @@ def _timm_maps(network: Any, images: Tensor) -> Tensor:
     if features.ndim == 4:
         return features.permute(0, 3, 1, 2) if _channels_last(network) else features
     side = isqrt(features.shape[1])  # a transformer's patches follow its few class tokens
-    return features[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
+    return torch.unflatten(features[:, -side * side :].transpose(1, 2), 2, (side, side))
 
 
 def _timm_summary(network: Any, maps: Tensor) -> Tensor:

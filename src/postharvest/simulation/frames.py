@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from postharvest.errors import InputError
@@ -25,8 +25,9 @@ YELLOW = (0.03, 0.15, 0.70, 0.80, 0.90, 0.96, 0.99, 1.0, 1.0, 1.0, 1.0)
 DRYNESS = (0.0, 0.04, 0.17, 0.27, 0.38, 0.52, 0.72, 0.83, 0.90, 0.95, 1.0)
 HAZE = (0.14, 0.16, 0.14, 0.11, 0.08, 0.05, 0.03, 0.02, 0.01, 0.0, 0.0)
 
-GREEN, LEMON, ORANGE = np.float32([[72, 122, 46], [208, 190, 66], [196, 138, 44]])
-FRESH_RIB, DRY_RIB, GAP, STEAM = np.float32([[176, 200, 128], [104, 62, 36], [26, 20, 12], [205, 205, 200]])
+GREEN, LEMON, ORANGE = np.array([[72, 122, 46], [208, 190, 66], [196, 138, 44]], np.float32)
+FRESH_RIB, DRY_RIB = np.array([[176, 200, 128], [104, 62, 36]], np.float32)
+GAP, STEAM = np.array([[26, 20, 12], [205, 205, 200]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _hang_leaves(scene: Scene, dryness: float) -> tuple[NDArray[np.intp], Floats
     return which, across, along
 
 
-def _mix(start: Floats, end: Floats, share: Floats | float) -> Floats:
+def _mix(start: Floats, end: Floats, share: ArrayLike) -> Floats:
     return np.asarray(start + (end - start) * np.clip(share, 0, 1, dtype=np.float32)[..., None])
 
 

@@ -24,7 +24,7 @@ _LEAST_SHARE_IN_ORDER = 0.9
 def _calibrate(fit: PhotoFit) -> tuple[float, Array]:
     """The temperature, and each row's chances under one that was fitted without the row's group."""
     logits, samples = fit.held_out, fit.samples
-    clear = np.isfinite(usable(logits, [fit.flags[row] for row in fit.rows])).all(axis=1)
+    clear = np.isfinite(usable(logits, [fit.flags[row] for row in fit.rows])[:, 0])
     held_out = np.full(logits.shape, np.nan)
     for others, rows in group_folds(samples.groups):
         others = others[clear[others]]

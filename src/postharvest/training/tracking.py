@@ -12,6 +12,7 @@ from postharvest.progress import track
 from postharvest.training.calibration import fit_pooling
 
 FOLDS = 5
+_PRIOR_CURES = 5  # each pace's stage lengths start from this many imagined, usual cures
 _WARPS = (0.6, 1.6)
 _UNSTEADINESS = (3.0, 1.2)
 _MOST_TUNING_FRAMES = 4000
@@ -61,8 +62,15 @@ def _from_labels(y: Array, hours: Array, lines: Sequence[Array], stages: int) ->
     levels = (np.arange(USUAL_PACES) + 0.5) / USUAL_PACES
     # A few cures understate how much the next may differ.
     typical = np.exp(np.quantile(paces, levels) + (levels - 0.5) * 0.8 / np.sqrt(len(paces)))
+    by_pace = np.array_split(np.flatnonzero(usual > 0)[np.argsort(paces)], USUAL_PACES)
+    profiles = tuple(
+        tuple(
+            ((spent * ended)[some].sum(0) + _PRIOR_CURES * pace * dwell) / (ended[some].sum(0) + _PRIOR_CURES)
+        )
+        for some, pace in zip(by_pace, typical, strict=True)
+    )
     shares = _shares(y[np.concatenate(lines)], stages)
-    return Tracker(shares=shares, dwell=tuple(dwell), gap=gap, paces=tuple(typical))
+    return Tracker(shares=shares, dwell=tuple(dwell), gap=gap, paces=tuple(typical), profiles=profiles)
 
 
 class _Trials:
