@@ -18,7 +18,7 @@ from postharvest.model.anfis import ANFIS, FLOOR
 from postharvest.model.arrays import Array
 
 RIDGES = 10.0 ** np.arange(-11.0, 1.0)  # per training row
-_NARROWEST = 0.01  # of an input's range
+_NARROWEST, _OVERHANG = 0.01, 0.25  # a label's least width and its centre's reach, in ranges of the input
 _PATIENCE = 5
 _STEP_RULES: dict[tuple[bool, ...], float] = {(True,) * 4: 1.1, (False, True) * 2: 0.9}
 
@@ -142,7 +142,8 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             errors.append(float(np.mean((state.model.predict(rows[test]) - y[test]) ** 2)))
             if len(errors) - np.argmin(errors) > max(_PATIENCE, self.epochs // 10):
                 break
-        return int(np.argmin(errors))
+        # A gain of under a per cent is luck, and not worth rules that are harder to read.
+        return int(np.argmax(np.array(errors) <= 1.01 * min(errors)))
 
     def _learn(self, start: ANFIS, scaled: Array, y: Array) -> Iterator["_State"]:
         problem = _Problem(scaled, y, float(self.ridge_))
@@ -226,6 +227,7 @@ class _Problem:
     def moved(self, state: _State, change: Array) -> _State:
         premises = state.model.premises + change.reshape(state.model.premises.shape)
         first, centre, last = np.moveaxis(premises, -1, 0)
+        centre = centre.clip(-_OVERHANG, 1 + _OVERHANG)
         if state.model.bells:
             first, last = np.maximum(first, _NARROWEST), last.clip(0.6, 20)
         else:

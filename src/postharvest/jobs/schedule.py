@@ -27,7 +27,7 @@ from postharvest.jobs.sensor_log import (
     read_features,
     screen,
 )
-from postharvest.language import phrase, tr
+from postharvest.language import phrase
 from postharvest.model.arrays import Array
 from postharvest.model.clock import run_clock
 from postharvest.model.columns import groups_if_given
@@ -36,6 +36,7 @@ from postharvest.model.file import ModelFile
 from postharvest.model.flags import Flag
 from postharvest.model.fusion import Inputs
 from postharvest.model.manifest import Manifest
+from postharvest.model.row_counts import count_rows
 
 STAGE, STAGE_HOURS = "stage", "stage_hours"  # the log's columns for the controller's position
 UNCHANGED = phrase("the unchanged schedule")
@@ -87,20 +88,13 @@ def evaluate(file: ModelFile, sheet: Sheet) -> Evaluation:
         | unchanged_schedule(sheet, model.settings, timeline.times, target)
         for target in range(model.targets)
     ]
-    unread = np.isnan(readings.predicted).any(axis=1)
-    counts = {
-        "rows_without_target": int(np.isnan(measured).any(axis=1).sum()),
-        "rows_unreadable": int(unread.sum()),
-        "rows_flagged": sum(map(bool, readings.flags)) - int(unread.sum()),
-    }
-    notes = [
-        tr("{count} rows have no measured value and were left out.", count=counts["rows_without_target"]),
-        tr("{count} rows could not be read and were left out.", count=counts["rows_unreadable"]),
-        tr("{count} flagged rows are scored with the rest.", count=counts["rows_flagged"]),
-    ]
     scored = outcomes(manifest, readings, measured, groups_if_given(sheet, manifest.group), baselines)
-    notes = [note for note, count in zip(notes, counts.values(), strict=True) if count]
-    return Evaluation(scored, notes, counts, details(model.settings, timeline, measured, readings))
+    evaluation = Evaluation(scored, details=details(model.settings, timeline, measured, readings))
+    any_target = np.fmax.reduce(measured, axis=1)
+    count_rows(
+        evaluation, any_target, [readings.flags[row] for row in np.flatnonzero(np.isfinite(any_target))]
+    )
+    return evaluation
 
 
 def details(

@@ -44,6 +44,8 @@ class ScheduleSettings(BaseModel):
 
     method: Method
     sensors: list[Sensor] = Field(min_length=1)
+    asked: list[Subset] = []
+    """The experts whose opinions are combined."""
     roles: dict[Role, int] = {}
     """The position of each role's target."""
     counts_down: bool = False
@@ -55,8 +57,7 @@ class ScheduleSettings(BaseModel):
     levels: list[tuple[int, FiniteFloat]] = []
     """(input, value): a `--use` number with few values, such as the stage, also gets a 0/1 input for each."""
     fallbacks: list[Fallback] = []
-    errors: list[FiniteFloat] = []
-    """As in a fallback, with every sensor."""
+    """Best first. One has every sensor and never stands in: it is the yardstick of the others' errors."""
 
 
 @dataclass
@@ -115,7 +116,7 @@ class ScheduleModel:
         self.targets = len(file.manifest.targets)
         fallbacks = [fallback.sensors for fallback in settings.fallbacks]
         self.fusion = Fusion.from_arrays(
-            file.arrays, settings.method, len(settings.sensors), self.targets, fallbacks
+            file.arrays, settings.method, settings.asked, self.targets, fallbacks
         )
 
     def prepare(self, sheet: Sheet) -> tuple[Inputs, list[list[Flag]], Timeline]:

@@ -124,7 +124,8 @@ def read_features(sheet: Sheet, column: SensorColumn) -> Features:
 def steady_for(values: Array, timeline: Timeline, end_stops: Sequence[float]) -> Array:
     """Per row, the longest time for which any of its features has kept exactly its value.
 
-    A reading that crept up to the end of its scale and rests there, as yellow does at 100%, does not count.
+    A reading that crept up to an end of its scale and rests there, as yellow does at 100%, does not count.
+    One that starts there, as yellow does at 0%, counts for a quarter.
     """
     steady = np.zeros(len(values))
     if not timeline.runs:
@@ -139,10 +140,10 @@ def steady_for(values: Array, timeline: Timeline, end_stops: Sequence[float]) ->
     steady[order] = timeline.times[order] - timeline.times[order[since]]
     if end_stops:
         value, before = values[order, 0], np.maximum(since - 1, 0)
-        crept = (
-            (since > 0) & (cures[before] == cures) & (np.abs(value[before] - value) < 0.1 * np.ptp(end_stops))
-        )
-        steady[order[crept & np.isin(value, end_stops)]] = 0.0
+        resting, from_start = np.isin(value, end_stops), (since == 0) | (cures[before] != cures)
+        crept = ~from_start & (np.abs(value[before] - value) < 0.1 * np.ptp(end_stops))
+        steady[order[resting & crept]] = 0.0
+        steady[order[resting & from_start]] /= 4
     return steady
 
 

@@ -56,6 +56,9 @@ class Inputs(NamedTuple):
     def answerable(self) -> Array:
         return np.asarray(self.present.any(axis=1))
 
+    def has(self, subset: Subset) -> Array:
+        return np.asarray(self.present[:, list(subset)].all(axis=1))
+
     def take(self, rows: Array) -> "Inputs":
         return Inputs([block[rows] for block in self.sensors], self.context[rows])
 
@@ -63,22 +66,28 @@ class Inputs(NamedTuple):
         return np.hstack([self.context, *(self.sensors[sensor] for sensor in subset)])
 
 
-def advisers(method: Method, sensors: int) -> list[Subset]:
-    """The experts that are asked when every sensor is there."""
+def advisers(method: Method, sensors: int, context: bool) -> list[Subset]:
+    """The experts that are asked when every sensor is there.
+
+    With `context`, one of them reads the `--use` columns alone, so that poor sensors can be outvoted.
+    """
     singles, everything = [(sensor,) for sensor in range(sensors)], tuple(range(sensors))
-    chosen = {"feature": [everything], "hybrid": [*singles, everything]}.get(method, singles)
-    return list(dict.fromkeys(chosen))
+    if method == "feature":
+        return [everything]
+    return list(dict.fromkeys([*singles, *[everything] * (method == "hybrid"), *[()] * context]))
 
 
 def stand_ins(sensors: int) -> list[Subset]:
-    """The experts that answer when sensors are missing: all but one, and each alone."""
+    """The experts that answer when sensors are missing (all but one, and each alone), and their yardstick."""
     but_one = [tuple(other for other in range(sensors) if other != gone) for gone in range(sensors)]
-    return list(dict.fromkeys([*but_one, *((sensor,) for sensor in range(sensors))])) if sensors > 1 else []
+    subsets = [tuple(range(sensors)), *but_one, *((sensor,) for sensor in range(sensors))]
+    return list(dict.fromkeys(subsets)) if sensors > 1 else []
 
 
 @dataclass
 class Fusion:
-    method: Method
+    asked: list[Subset]
+    """The experts whose opinions are combined."""
     experts: dict[Subset, LSSVM | Network]
     combiners: list[ANFIS | WeightedSum]
     """One per target; none in feature fusion."""
@@ -87,17 +96,18 @@ class Fusion:
 
     def routes(self, inputs: Inputs) -> Iterator[tuple[int | None, Array]]:
         """The rows that have every sensor (None), then those that each fallback answers (by its position)."""
-        present, answered = inputs.present, inputs.complete
-        yield None, np.flatnonzero(answered)
+        answered = inputs.complete | ~inputs.answerable
+        yield None, np.flatnonzero(inputs.complete)
         for position, subset in enumerate(self.fallbacks):
-            rows = np.flatnonzero(~answered & present[:, subset].all(axis=1))
+            rows = np.flatnonzero(~answered & inputs.has(subset))
             answered[rows] = True
             yield position, rows
 
     def opinions(self, inputs: Inputs) -> Array:
         """[rows, experts, targets], for rows that have every sensor."""
-        asked = advisers(self.method, len(inputs.sensors))
-        return np.stack([self.experts[subset].predict(inputs.joined(subset)) for subset in asked], axis=1)
+        return np.stack(
+            [self.experts[subset].predict(inputs.joined(subset)) for subset in self.asked], axis=1
+        )
 
     def combine(self, opinions: Array) -> Array:
         if not self.combiners:
@@ -126,17 +136,19 @@ class Fusion:
 
     @staticmethod
     def from_arrays(
-        arrays: Mapping[str, Array], method: Method, sensors: int, targets: int, fallbacks: Sequence[Subset]
+        arrays: Mapping[str, Array],
+        method: Method,
+        asked: list[Subset],
+        targets: int,
+        fallbacks: Sequence[Subset],
     ) -> "Fusion":
         def part(kind: Any, name: str) -> Any:
             return kind(*(arrays[f"{name}_{key}"] for key in kind._fields))
 
         expert, combiner = (Network, WeightedSum) if method == "weighted-sum" else (LSSVM, ANFIS)
-        experts = {
-            subset: part(expert, _expert_name(subset)) for subset in [*advisers(method, sensors), *fallbacks]
-        }
+        experts = {subset: part(expert, _expert_name(subset)) for subset in [*asked, *fallbacks]}
         combiners = [part(combiner, f"combiner{target}") for target in range(targets * (method != "feature"))]
-        return Fusion(method, experts, combiners, list(fallbacks))
+        return Fusion(asked, experts, combiners, list(fallbacks))
 
 
 def _expert_name(subset: Subset) -> str:

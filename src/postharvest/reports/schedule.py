@@ -14,7 +14,7 @@ from postharvest.model.anfis import ANFIS
 from postharvest.model.arrays import Array
 from postharvest.model.evaluation import Evaluation
 from postharvest.model.file import ModelFile
-from postharvest.model.fusion import Inputs, Subset, advisers
+from postharvest.model.fusion import Inputs, Subset
 from postharvest.model.manifest import Target
 from postharvest.reports.page import Block, Plot, Report, Section, Table
 
@@ -67,14 +67,14 @@ def _through_a_cure(evaluation: Evaluation) -> list[Section]:
 
 
 def _names(settings: ScheduleSettings, subset: Subset) -> str:
-    return " + ".join(settings.sensors[index].name for index in subset)
+    return " + ".join(settings.sensors[index].name for index in subset) or tr("no sensor")
 
 
 def _worth(settings: ScheduleSettings, targets: list[Target]) -> list[Section]:
     if not settings.fallbacks:
         return []
-    rows = [[tr("all sensors"), *settings.errors]]
-    rows += [[_names(settings, fallback.sensors), *fallback.errors] for fallback in settings.fallbacks]
+    fallbacks = sorted(settings.fallbacks, key=lambda fallback: (-len(fallback.sensors), fallback.sensors))
+    rows = [[_names(settings, fallback.sensors), *fallback.errors] for fallback in fallbacks]
     caption = tr(
         "Mean absolute error on the training groups, each held out in turn. The settings were chosen on "
         "the same "
@@ -108,23 +108,26 @@ def _shifts(model: ScheduleModel, inputs: Inputs) -> pd.DataFrame:
     """How far each target moves, on average, when a sensor is taken away."""
     whole, rows = model.fusion.predict(inputs, model.targets), []
     for index, sensor in enumerate(model.settings.sensors):
-        blocks = [block * np.nan if place == index else block for place, block in enumerate(inputs.sensors)]
-        without = model.fusion.predict(Inputs(blocks, inputs.context), model.targets)
+        others = tuple(place for place in range(len(inputs.sensors)) if place != index)
+        without = model.fusion.experts[others].predict(inputs.joined(others))
         rows.append([sensor.name, *np.abs(without - whole).mean(axis=0)])
     return pd.DataFrame(rows, columns=[tr("Sensor taken away"), *map(_label, model.manifest.targets)])
 
 
 def _rules(model: ScheduleModel, opinions: Array, index: int) -> Section:
     settings, target, combiner = model.settings, model.manifest.targets[index], model.fusion.combiners[index]
-    asked = advisers(settings.method, len(settings.sensors))
-    names = [_names(settings, subset) if len(subset) == 1 else tr("joint") for subset in asked]
+    names = [_names(settings, subset) if len(subset) <= 1 else tr("joint") for subset in settings.asked]
     blocks: list[Block] = []
     output = target.name
     if settings.counts_down and index == settings.roles["switch"]:
         output = tr("hours left")
     if isinstance(combiner, ANFIS):
         shares = combiner.strengths(combiner.memberships(combiner.scaled(opinions))).mean(axis=0)
-        strongest = np.argsort(-shares)[:_MOST_RULES]
+        answers = combiner.rule_outputs(combiner.scaled(opinions))
+        alike = answers.std(axis=1).mean() <= 0.01 * answers.std()
+        strongest = np.argsort(-shares)[: 1 if alike else _MOST_RULES]
+        if alike:
+            blocks.append(tr("The rules hardly differ: the data supports no more than one weighted sum."))
         words = np.array(combiner.in_words(names, output))[strongest]
         blocks.append(
             tr(
@@ -156,6 +159,8 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
             method=settings.method,
         )
     ]
+    if file.manifest.simulated:
+        verdict.append(tr("This model was trained on simulated data. Its scores say nothing of a real crop."))
     alone = [fallback for fallback in settings.fallbacks if len(fallback.sensors) == 1]
     for index, target in enumerate(targets if alone else []):
         best = alone[int(np.argmin([fallback.errors[index] for fallback in alone]))]
@@ -166,7 +171,7 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
                 target=target.name,
                 sensor=_names(settings, best.sensors),
                 alone=best.errors[index],
-                together=settings.errors[index],
+                together=max(settings.fallbacks, key=lambda fallback: len(fallback.sensors)).errors[index],
             )
         )
     if not len(complete):
@@ -182,7 +187,7 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
     estimates = {
         f"{target.name}: {_names(settings, subset)}": opinions[:, place, index]
         for index, target in enumerate(targets)
-        for place, subset in enumerate(advisers(settings.method, len(settings.sensors)))
+        for place, subset in enumerate(settings.asked)
     }
     data = pd.DataFrame({"row": [sheet.where(row) for row in complete.tolist()], **estimates})
     return Report(tr("What the schedule model goes by"), verdict, found, data)

@@ -51,7 +51,7 @@ def _scaling(inputs: Inputs, subset: Subset, as_published: bool) -> tuple[Array,
     if not as_published:
         widths = [inputs.sensors[sensor].shape[1] for sensor in subset]
         context = inputs.context.shape[1]
-        scale[context:] *= np.sqrt(np.repeat(widths, widths))
+        scale[context:] *= np.sqrt([width for width in widths for _ in range(width)])
         scale[:context][np.isin(inputs.context, [0, 1]).all(axis=0)] = 1.0  # a rare category is no outlier
     return rows.mean(axis=0), scale
 
@@ -68,7 +68,7 @@ def _fit_network(rows: Array, y: Array, seed: int) -> Network:
 
 
 def _fit_expert(samples: Samples, options: Options, subset: Subset) -> tuple[LSSVM | Network, Array]:
-    present = np.asarray(samples.inputs.present[:, subset].all(axis=1))
+    present = samples.inputs.has(subset)
     inputs, y, groups = samples.take(present)
     mean, scale = _scaling(inputs, subset, options.as_published)
     rows, held_out = (inputs.joined(subset) - mean) / scale, np.full(samples.y.shape, np.nan)
@@ -102,7 +102,9 @@ def _fit_combiner(opinions: Array, y: Array, groups: Array, options: Options) ->
 
 
 def fit_fusion(samples: Samples, options: Options, fallbacks: Sequence[Subset]) -> FittedFusion:
-    asked = advisers(options.method, len(samples.inputs.sensors))
+    asked = advisers(
+        options.method, len(samples.inputs.sensors), bool(options.use) and not options.as_published
+    )
     subsets = list(dict.fromkeys([*asked, *fallbacks]))
     fits = list(spread(partial(_fit_expert, samples, options), subsets, "Fitting sensors"))
     held_out = {subset: outputs for subset, (_, outputs) in zip(subsets, fits, strict=True)}
@@ -110,9 +112,7 @@ def fit_fusion(samples: Samples, options: Options, fallbacks: Sequence[Subset]) 
     ranked = sorted(
         fallbacks, key=lambda subset: np.nanmean(np.abs(held_out[subset] - samples.y) / spread_of_y)
     )
-    fusion = Fusion(
-        options.method, {subset: fit[0] for subset, fit in zip(subsets, fits, strict=True)}, [], ranked
-    )
+    fusion = Fusion(asked, {subset: fit[0] for subset, fit in zip(subsets, fits, strict=True)}, [], ranked)
 
     complete = samples.inputs.complete
     inputs, y, groups = samples.take(complete)

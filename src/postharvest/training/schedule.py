@@ -168,7 +168,7 @@ def _calibrate(
     )
     for target, interval in zip(manifest.targets, full, strict=True):
         target.interval = interval
-    settings.errors = _errors(fitted.combined, samples.y)
+    settings.asked = fitted.fusion.asked
     settings.fallbacks = [
         Fallback(sensors=subset, intervals=intervals, errors=_errors(fitted.held_out[subset], samples.y))
         for subset, intervals in zip(fitted.fusion.fallbacks, fallbacks, strict=True)
