@@ -49,6 +49,11 @@ def _side(name: str, pattern: re.Pattern[str]) -> tuple[str, int | None]:
     return pattern.sub("", stem), 0 if marks[-1][1] else 1
 
 
+def names_the_back(view: str) -> bool:
+    """Whether a view's name, such as "back" or "背面", says that it shows the underside."""
+    return _side(f"{view}.", _SIDES)[1] == 1
+
+
 def _pair_by(names: Sequence[str], pattern: re.Pattern[str]) -> tuple[list[Pair], list[str]]:
     """The rows in the names' order, and the names that carry no side."""
     rows: list[list[str | None]] = []
