@@ -12,13 +12,12 @@ import postharvest
 from benchmarks.common import DATA, show
 from postharvest.model.scores import group_bootstrap
 
-NETWORK = {"method": "cadffnet", "epochs": 3}
+NETWORK = {"method": "cadffnet", "epochs": 3, "size": 128}  # a twentieth of the default recipe's work
 VARIANTS = {
     "cadffnet": NETWORK,
+    "sknet-softmax": NETWORK | {"softmax": "branches", "int8": False},
     "one-view": NETWORK | {"views": "front", "deca": "none", "fusion": "none"},
     "stacking": {"method": "stacking"},
-    "softmax-channels-96": NETWORK | {"size": 96, "int8": False},
-    "softmax-branches-96": NETWORK | {"size": 96, "int8": False, "softmax": "branches"},
 }
 COLUMNS = {"target": "days_left", "group": "fruit", "time": "day", "use": "storage"}
 

@@ -13,13 +13,13 @@ from postharvest.jobs.photo_model import read_rows
 from postharvest.networks.photo import ExplainedNetwork, PhotoNetwork
 from postharvest.reports.heat import heat_sections
 from postharvest.reports.page import Picture
-from postharvest.training import photo_network
 from postharvest.training.loop import seeded
-from postharvest.training.network_splits import NetworkSplit
+from postharvest.training.photo_network import int8_is_as_good
 
 OPTIONS = {
     "method": "cadffnet", "target": "water", "group": "cure", "use": "shelf", "branch_network": "test_resnet",
-    "pretrained": False, "size": 64, "epochs": 12, "learning_rate": 0.003, "precision": "fp32", "device": "cpu",
+    "pretrained": False, "size": 64, "epochs": 12, "learning_rate": 0.003, "precision": "fp32",
+    "device": "cpu",
 }  # fmt: skip
 
 
@@ -101,15 +101,15 @@ def test_under_a_linear_head_the_maps_add_up_to_the_reading(outputs):
     torch.testing.assert_close(heat.mean((2, 3)).sum(1), expected, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize(("errors", "kept"), [([1.1, 1.0], 1), ([1.01] * 4, None)])
-def test_int8_is_kept_only_if_error_does_not_rise(monkeypatch, errors, kept):
-    class Data:
-        feed = staticmethod(lambda rows: {})
-        pick = staticmethod(lambda rows, count, draw: rows)
-        through_graph = staticmethod(lambda graph, rows: errors[graph[0]])
-        error = staticmethod(lambda output, rows: output)
-
-    graphs = (bytes([number]) for number in range(9))
-    monkeypatch.setattr(photo_network, "to_int8", lambda graph, feeds: next(graphs))
-    small, _ = photo_network._try_int8(b"", Data, NetworkSplit(*np.arange(12).reshape(3, 4)), lambda: 1.0)
-    assert small == (None if kept is None else bytes([kept]))
+@pytest.mark.parametrize(
+    ("small", "full", "y", "good"),
+    [
+        ([[10.9], [18.9]], [[11], [19]], [10, 20], True),
+        ([[11.05], [19]], [[11], [19]], [10, 20], False),  # the error rises
+        ([[9.5], [20.5]], [[11], [19]], [10, 20], False),  # better, but by luck: it is another model
+        ([[2, 0], [3, 1]], [[1, 0], [1, 0]], [0, 1], True),
+        ([[0, 2], [3, 1]], [[1, 0], [1, 0]], [0, 1], False),
+    ],
+)
+def test_int8_is_kept_only_if_error_does_not_rise(small, full, y, good):
+    assert int8_is_as_good(np.array(small), np.array(full), np.array(y)) == good

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,11 @@ _COLUMN_RATE = 3e-3
 _HEAT_ROWS = 32
 _CHECK_ROWS = 4
 _CALIBRATION_ROWS = 32
-_INT8_TRIES = 4
+_INT8_WIDTHS = (128, 256, 512, 1024)
+"""Early, narrow layers suffer most from rounding and gain least, so ever more of them are left in full."""
+_SAME_ERROR = 1.001
+_MOST_DRIFT = 0.2
+"""Of the full network's error."""
 
 
 def flips(batch: Batch) -> Batch:
@@ -63,47 +67,52 @@ class _Data:
     def feed(self, rows: Array) -> dict[str, Array]:
         return {name: array[rows] for name, array in self.inputs.items()}
 
-    def pick(self, rows: Array, count: int, draw: int = 0) -> Array:
-        return np.random.default_rng([self.seed, draw]).permutation(rows)[:count]
+    def pick(self, rows: Array, count: int) -> Array:
+        return np.random.default_rng(self.seed).permutation(rows)[:count]
 
     def through_graph(self, graph: bytes, rows: Array) -> Array:
         session = Session(graph, single_thread=inside_task())
         batches = track(even_batches(rows, 8), "Checking the exported network")
         return np.concatenate([session.run(self.feed(batch))["output"].copy() for batch in batches])
 
-    def error(self, output: Array, rows: Array) -> float:
-        """Mean absolute error, or the share of wrong classes."""
-        y = self.samples.y[rows]
-        return float(
-            np.mean(output.argmax(1) != y if self.samples.target.classes else np.abs(output[:, 0] - y))
-        )
+
+def _error(output: Array, y: Array) -> float:
+    """Mean absolute error, or the share of wrong classes."""
+    return float(np.mean(np.abs(_reading(output) - y) if output.shape[1] == 1 else _reading(output) != y))
+
+
+def _reading(output: Array) -> Array:
+    return np.asarray(output[:, 0] if output.shape[1] == 1 else output.argmax(1))
+
+
+def int8_is_as_good(small: Array, full: Array, y: Array) -> bool:
+    """Its error must not rise, and it must stay near the full network: a few groups can be matched by luck."""
+    error = _error(full, y)
+    return _error(small, y) <= _SAME_ERROR * error and _error(small, _reading(full)) <= _MOST_DRIFT * error
 
 
 def _try_int8(
     graph: bytes, data: _Data, split: NetworkSplit, full_output: Callable[[], Array]
 ) -> tuple[bytes | None, list[str]]:
-    """An 8-bit graph that errs no more on the stopping groups, if there is one, and a note for the report.
-
-    Rounding moves the error a little either way, by the photos that set the ranges, so a few sets are tried.
-    """
-    errors: list[float] = []
-    for draw in range(_INT8_TRIES):
-        rows = data.pick(split.training, _CALIBRATION_ROWS, draw)
-        small = to_int8(graph, map(data.feed, even_batches(rows, 2)))
+    """The most converted graph that is as good on the stopping groups, if any, and a note for the report."""
+    y, full_output, notes = data.samples.y[split.stopping], cache(full_output), list[str]()
+    calibration = even_batches(data.pick(split.training, _CALIBRATION_ROWS), 2)
+    for narrowest in _INT8_WIDTHS:
+        small = to_int8(graph, map(data.feed, calibration), narrowest)
         if small is None:
-            return None, []
-        if not errors:
-            full_error = data.error(full_output(), split.stopping)
-        errors.append(data.error(data.through_graph(small, split.stopping), split.stopping))
-        figures = {"small": f"{min(errors):.4g}", "full": f"{full_error:.4g}"}
-        if errors[-1] <= full_error:
+            break
+        output = data.through_graph(small, split.stopping)
+        errors = {"small": f"{_error(output, y):.4g}", "full": f"{_error(full_output(), y):.4g}"}
+        if int8_is_as_good(output, full_output(), y):
             note = tr(
-                "The network is stored in 8 bits: its error is {small}, against {full} in full.", **figures
+                "Layers of {width} channels or more are stored in 8 bits: the error is {small}, "
+                "against {full} in full.",
+                width=narrowest,
+                **errors,
             )
             return small, [note]
-    return None, [
-        tr("The network is stored in full: 8 bits raised its error from {full} to {small}.", **figures)
-    ]
+        notes = [tr("The network is stored in full, since 8 bits made its readings worse.")]
+    return None, notes
 
 
 def _split_note(groups: Array, splits: Sequence[NetworkSplit]) -> str:

@@ -26,17 +26,17 @@ class _Feeds:
         return next(self._feeds, None)
 
 
-def _nodes_to_convert(graph: onnx.GraphProto) -> list[str]:
-    """The 2-D convolutions and the steps on maps between them. Attention weights and the head stay float."""
-    ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in graph.value_info}
-    on_maps = [node for node in graph.node if ranks.get(node.output[0]) == 4]
-    convolutions = [node for node in on_maps if node.op_type == "Conv"]
-    if any(a.name == "group" and a.i > 1 for node in convolutions for a in node.attribute):
+def _nodes_to_convert(graph: onnx.GraphProto, narrowest: int) -> list[str]:
+    """The wide 2-D convolutions and the steps on maps after them. Attention and the head stay float."""
+    shapes = {value.name: value.type.tensor_type.shape.dim for value in graph.value_info}
+    on_maps = [node for node in graph.node if len(shapes.get(node.output[0], ())) == 4]
+    if any(a.name == "group" and a.i > 1 for node in on_maps for a in node.attribute):
         return []  # depthwise networks get slower, and much less accurate
     eight_bit: set[str] = set()
     names = []
     for node in on_maps:
-        if node.op_type == "Conv" or (node.op_type in _BETWEEN_CONVOLUTIONS and eight_bit & set(node.input)):
+        wide = node.op_type == "Conv" and shapes[node.output[0]][1].dim_value >= narrowest
+        if wide or (node.op_type in _BETWEEN_CONVOLUTIONS and eight_bit & set(node.input)):
             eight_bit.update(node.output)
             names.append(node.name)
     return names
@@ -53,10 +53,13 @@ def _without_advice() -> Iterator[None]:
         logging.root.removeHandler(quiet)
 
 
-def to_int8(graph: bytes, feeds: Iterable[Feed]) -> bytes | None:
-    """Convert with ranges taken from these batches. None where the graph would gain nothing."""
+def to_int8(graph: bytes, feeds: Iterable[Feed], narrowest: int = 0) -> bytes | None:
+    """Convert the layers of `narrowest` channels or more, with ranges taken from these batches.
+
+    None where the graph would gain nothing.
+    """
     model = onnx.load_from_string(graph)
-    nodes = _nodes_to_convert(model.graph)
+    nodes = _nodes_to_convert(model.graph, narrowest)
     if not nodes or len(graph) < SMALLEST_WORTHWHILE:
         return None
     with tempfile.TemporaryDirectory() as folder, _without_advice():
@@ -74,6 +77,5 @@ def to_int8(graph: bytes, feeds: Iterable[Feed]) -> bytes | None:
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
             calibration_providers=["CPUExecutionProvider"],
-            extra_options={"CalibMovingAverage": True},
         )
         return path.read_bytes()

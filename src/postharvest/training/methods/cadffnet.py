@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 PAPER_SIZE = 224
 # The paper gives the optimiser, the batch size and the first rate, but no number of epochs.
 PAPER_RECIPE = Recipe(epochs=20, batch_size=16, learning_rate=1e-4, optimiser="adam", patience=6)
+# torchvision's weights: timm's own learn much more slowly at the paper's rate, and suffer more in 8 bits.
+_TAGGED = {f"resnet{depth}": f"resnet{depth}.tv_in1k" for depth in (18, 34, 50, 101)}
 _VARIANT = {"depth", "deca", "fusion", "softmax", "branch_network"}
 
 
@@ -39,7 +41,7 @@ class Body(nn.Module):
                 softmax=options.softmax,
                 backbone=options.branch_network,
                 outputs=0,
-                make_backbone=partial(load_backbone, options=options),
+                make_backbone=lambda name: load_backbone(_TAGGED.get(name, name), options),
             )
         except NoStagesError as error:
             raise InputError(f"--branch-network: {error} Add --deca none.") from error
