@@ -9,7 +9,9 @@ from postharvest.model.arrays import Array
 from postharvest.training.blend.backbone import Describer
 from postharvest.training.blend.stack import Stack
 from postharvest.training.blend.tuning import Tuning
+from postharvest.training.samples import PhotoSamples
 
+_TYPICAL_ROWS = 64
 _HEAT_RIDGE = 0.1  # per row; a looser fit leans on channels that cancel each other, and its maps are noise
 
 
@@ -19,8 +21,9 @@ class _LinearHeat(nn.Module):
     weights: Tensor
     typical: Tensor
 
-    def __init__(self, means: Array, outputs: Array) -> None:
+    def __init__(self, describer: Describer, described: Array, outputs: Array, pixels: Array) -> None:
         super().__init__()
+        means = described[..., -describer.deepest :]
         if outputs.shape[1] > 1:
             outputs = np.eye(outputs.shape[1])[outputs.argmax(1)]
         centred = (means - means.mean(0)).mean(1).astype(np.float64)
@@ -28,10 +31,16 @@ class _LinearHeat(nn.Module):
         ridge = Ridge(_HEAT_RIDGE * len(means)).fit(centred / spread, outputs)
         weights = ridge.coef_.reshape(outputs.shape[1], -1) / spread
         self.register_buffer("weights", torch.as_tensor(weights, dtype=torch.float32))
-        self.register_buffer("typical", torch.as_tensor(means.mean(0)))
+        # Place by place, or the frame's edges, which look odd to any network, would seem to be evidence.
+        shown = torch.as_tensor(
+            np.random.default_rng(0).choice(pixels, min(len(pixels), _TYPICAL_ROWS), False)
+        )
+        with torch.no_grad():
+            sums = [describer.describe(batch)[1].sum(0) for batch in shown.split(4)]
+        self.register_buffer("typical", torch.stack(sums).sum(0) / len(shown))
 
     def forward(self, maps: Tensor, chosen: Tensor) -> Tensor:
-        return ((maps - self.typical[:, :, None, None]) * self.weights[chosen][:, None, :, None, None]).sum(2)
+        return ((maps - self.typical) * self.weights[chosen][:, None, :, None, None]).sum(2)
 
 
 class Blend(nn.Module):
@@ -42,18 +51,19 @@ class Blend(nn.Module):
     def __init__(
         self,
         stack: Stack,
-        views: int,
+        samples: PhotoSamples,
         describer: Describer | None,
         described: Array | None,
         tuning: Tuning | None,
     ) -> None:
         super().__init__()
-        self.members, self.views, self.describer = stack.members, views, describer
+        self.members, self.views, self.describer = stack.members, len(samples.views), describer
         self.tuned = tuning.network if tuning else None
         self.shares: list[float] = tuning.weights.tolist() if tuning else []
         self.register_buffer("weights", torch.as_tensor(stack.weights[:, None], dtype=torch.float32))
         if describer is not None and described is not None and self.tuned is None:
-            self.heat = _LinearHeat(described[..., -describer.deepest :], stack.held_out)
+            assert samples.pixels is not None
+            self.heat = _LinearHeat(describer, described, stack.held_out, samples.pixels)
 
     def forward(
         self, features: Tensor, columns: Tensor, trees: Tensor, clock: Tensor, pixels: Tensor | None = None

@@ -51,7 +51,7 @@ def fit(samples: PhotoSamples, options: Any) -> Fitted:
         tuning = tune(samples, options, backbone, stack.held_out)
     held_out = tuning.held_out if tuning and tuning.network else stack.held_out
 
-    blend = Blend(stack, len(samples.views), describer, described, tuning).eval()
+    blend = Blend(stack, samples, describer, described, tuning).eval()
     rows = np.random.default_rng(options.seed).permutation(len(samples))[:_CHECK_ROWS]
     feed = {"features": samples.features[rows].reshape(len(rows), -1), "columns": samples.columns[rows]}
     feed |= stack.members.tree_outputs(inputs.take(rows))
