@@ -33,7 +33,7 @@ def test_folds_keep_groups_whole_and_hold_each_row_out_once():
 
 @pytest.mark.parametrize("name", CANDIDATES)
 def test_each_learner_exports_to_the_same_predictions(name):
-    learner = make_learner(name, {}, 0).fit(X[:60], Y[:60])
+    learner = make_learner(name, {}, 60, 0).fit(X[:60], Y[:60])
     exported = Session(estimator_graph(learner, 4), True).run({"inputs": X})["output"]
     assert exported[:, 0] == pytest.approx(learner.predict(X), abs=1e-4)
 

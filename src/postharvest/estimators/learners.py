@@ -44,7 +44,7 @@ class Candidate:
 
 _FOREST = {"min_samples_leaf": Range(3, 1, 20), "max_features": Range(0.5, 0.15, 1.0)}
 _BOOSTING = {
-    "learning_rate": Range(0.05, 0.02, 0.3),
+    "learning_rate": Range(0.04, 0.02, 0.3),
     "n_estimators": Range(150, 50, 300),
     "max_depth": Range(4, 2, 7),
 }
@@ -54,17 +54,10 @@ CANDIDATES = {
         "single",
         {"C": Range(1.0, 0.1, 30), "gamma": Range(0.05, 0.003, 0.5), "epsilon": Range(0.1, 0.02, 0.3)},
     ),
-    "MLP": Candidate(
-        "single",
-        {
-            "width": Range(64, 16, 128),
-            "alpha": Range(1.5, 0.01, 10),
-            "learning_rate_init": Range(3e-3, 1e-3, 1e-2),
-        },
-    ),
+    "MLP": Candidate("single", {"width": Range(64, 16, 128), "penalty": Range(0.35, 0.01, 2)}),
     "RF": Candidate("bagging", _FOREST),
     "ET": Candidate("bagging", _FOREST),
-    "GBDT": Candidate("boosting", _BOOSTING),
+    "GBDT": Candidate("boosting", _BOOSTING | {"max_depth": Range(6, 2, 8)}),
     "XGBoost": Candidate("boosting", _BOOSTING),
     "AdaBoost": Candidate(
         "boosting",
@@ -78,7 +71,7 @@ CANDIDATES = {
 }
 
 
-def make_learner(name: str, settings: Settings, seed: int) -> Any:
+def make_learner(name: str, settings: Settings, rows: int, seed: int) -> Any:
     """Inputs are standardised for the single models; trees split the same either way."""
     values: dict[str, Any] = {key: span.default for key, span in CANDIDATES[name].ranges.items()} | dict(
         settings
@@ -89,11 +82,9 @@ def make_learner(name: str, settings: Settings, seed: int) -> Any:
         case "SVR":
             return make_pipeline(StandardScaler(), SVR(**values))
         case "MLP":
-            # No early stopping: scikit-learn's would hold out random rows, not groups.
-            width = values.pop("width")
-            network = MLPRegressor(
-                hidden_layer_sizes=(width, width // 2), max_iter=300, random_state=seed, **values
-            )
+            # A weight penalty, not early stopping: scikit-learn's would hold out random rows, not groups.
+            layers, alpha = (values["width"], values["width"] // 2), values["penalty"] * rows**0.5
+            network = MLPRegressor(hidden_layer_sizes=layers, solver="lbfgs", alpha=alpha, random_state=seed)
             return make_pipeline(StandardScaler(), network)
         case "RF" | "ET":
             forest = RandomForestRegressor if name == "RF" else ExtraTreesRegressor

@@ -60,7 +60,9 @@ def fit_layer(design: Design, x: Array, y: Array) -> Layer:
     )
     centre, scale = float(y.mean()), float(y.std()) or 1.0
     learners = {
-        name: _fit_quietly(make_learner(name, settings, design.seed), x[:, kept], (y - centre) / scale)
+        name: _fit_quietly(
+            make_learner(name, settings, len(y), design.seed), x[:, kept], (y - centre) / scale
+        )
         for name, settings in design.learners.items()
     }
     return Layer(kept, centre, scale, learners)
@@ -115,7 +117,9 @@ def fit_stack(design: Design, x: Array, y: Array, folds: Folds) -> Stack:
     layer = fit_layer(design, x, y)
     linear = design.meta == "LR"
     meta = (
-        LinearRegression(positive=design.positive) if linear else make_learner(design.meta, {}, design.seed)
+        LinearRegression(positive=design.positive)
+        if linear
+        else make_learner(design.meta, {}, len(y), design.seed)
     )
     _fit_quietly(meta, (base - layer.centre) / layer.scale, (y - layer.centre) / layer.scale)
     return Stack(layer, meta, base)
