@@ -2,8 +2,8 @@
 
 python -m benchmarks.station_failures [--kills 100] [--database URL] [--small-disk FOLDER]
 
-`--small-disk` names a folder on a file system of under 100 MB, such as a tmpfs, to be filled for real. Without
-it a limit on the size of the station's files plays that part. Linux only.
+`--small-disk` names a folder on a file system of under 100 MB, such as a tmpfs, to be filled for real.
+Without it a limit on the size of the station's files plays that part. Linux only.
 """
 
 import argparse

@@ -19,6 +19,7 @@ from sqlalchemy import select
 
 from benchmarks.common import show
 from benchmarks.station_rig import Bank, StationProcess, barn_entry, frame, gateways, web_server
+from postharvest.station.station import turns
 from postharvest.station.storage import queries, tables
 
 BARNS, POLL_SECONDS, LATE_SECONDS = 500, 10, 1.0
@@ -85,22 +86,18 @@ def main():
                 times[row.barn] += [row.time] if "dry_bulb" in row.data else []
             frames = queries.count_rows(connection, tables.frames)
 
-    # Barn n of N is due n/N of the way through each round. The earliest reading of all fixes the rounds.
-    answering = [
-        (number, np.array(times[name]))
-        for number, (name, bank) in enumerate(banks.items())
-        if not bank.silent
+    # Each barn is due at its own share of every round. The earliest reading of all fixes the rounds.
+    shares = turns(station.settings.barn)
+    seen = [
+        np.array(times[name]) - POLL_SECONDS * shares[name] for name, bank in banks.items() if not bank.silent
     ]
-    offsets = [seen - POLL_SECONDS * (number / BARNS + np.arange(len(seen))) for number, seen in answering]
-    first_round = min(offset.min() for offset in offsets)
-    delays = np.concatenate(offsets) - first_round
-    due = [
-        int((ended - LATE_SECONDS - first_round) / POLL_SECONDS - number / BARNS) + 1
-        for number, _ in answering
-    ]
+    first_round = min((moments - POLL_SECONDS * np.arange(len(moments))).min() for moments in seen)
+    rounds = int((ended - first_round) // POLL_SECONDS)
+    in_round, delays = np.divmod(np.concatenate(seen) - first_round + 1e-6, POLL_SECONDS)
+    delays, due = delays[in_round < rounds], rounds * len(seen)
     figures = {
-        "readings due": sum(due),
-        "lost": sum(max(count - len(seen), 0) for count, (_, seen) in zip(due, answering, strict=True)),
+        "readings due": due,
+        "lost": due - len(delays),
         f"late by over {LATE_SECONDS:g} s": int((delays > LATE_SECONDS).sum()),
         "median delay, ms": 1000 * np.median(delays),
         "99th percentile, ms": 1000 * np.percentile(delays, 99),

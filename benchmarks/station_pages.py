@@ -78,7 +78,8 @@ def fill(path, names):
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA journal_mode=OFF")
         for count, step, insert in inserts:
-            times = f"WITH RECURSIVE times(t) AS (VALUES ({start}) UNION ALL SELECT t + {step} FROM times LIMIT {DAYS * 86400 // step})"
+            later = f"SELECT t + {step} FROM times LIMIT {DAYS * 86400 // step}"
+            times = f"WITH RECURSIVE times(t) AS (VALUES ({start}) UNION ALL {later})"
             for name in sorted(names[:count]):
                 values = {
                     "barn": name,

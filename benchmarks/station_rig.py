@@ -184,7 +184,7 @@ def _serve(path, clock_shift):
 
 
 class StationProcess:
-    """`postharvest serve` on a station file. `clock_shift.value` moves the clock that it sees, and no other."""
+    """`postharvest serve` on a station file. `clock_shift.value` moves its clock, and no other."""
 
     def __init__(self, folder, text, start_method="forkserver"):
         self.path, port = folder / "station.toml", free_port()

@@ -74,10 +74,17 @@ async def test_silence_is_an_alarm_and_does_not_clear_an_earlier_fault(yard):
     assert await yard.alarms() == {"link_lost", "controller_fault"}
 
 
-async def test_an_idle_barn_may_be_switched_off(yard):
+async def test_an_idle_barn_may_be_cold_or_switched_off_but_not_in_fault_or_never_heard_from(yard):
     await yard.start()
-    yard.bank.set(running=0)
-    await yard.round()
+    yard.bank.silent = True
+    await yard.round(100)
+    assert await yard.alarms() == {"link_lost"}
+    yard.bank.silent = False
+    yard.bank.set(running=0, fault=1, dry=20, wet=18)
+    await yard.round(3600)
+    assert await yard.alarms() == {"controller_fault"}
+    yard.bank.set(fault=0)
+    await yard.round(3600)
     yard.bank.silent = True
     await yard.round(3600)
     assert await yard.alarms() == set()

@@ -123,6 +123,17 @@ async def test_a_change_by_hand_wins_until_the_next_stage(yard, change):
     assert yard.bank.written == [(0x4C, 50)]
 
 
+async def test_a_knob_turned_while_the_write_is_being_logged_wins(yard, monkeypatch):
+    await yard.start(mode="auto")
+    await yard.begin(**RIPE)
+    commit = yard.station.store.commit
+    monkeypatch.setattr(
+        yard.station.store, "commit", lambda *rows: yard.bank.edit(2, hold_hours=25) or commit(*rows)
+    )
+    await yard.round()
+    assert (yard.bank.written, (await yard.get("barns/a/writes"))[0]["status"]) == ([], "overruled")
+
+
 async def test_a_write_that_is_not_taken_is_reported_and_not_hammered(yard):
     await yard.start(mode="auto")
     yard.bank.deaf = True
