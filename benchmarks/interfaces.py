@@ -23,11 +23,15 @@ SETUP = {
     "frames": "simulate frames -o frames --seed 73 --cures 3 --minutes 180",
     "fruit": "simulate fruit -o fruit --seed 74 --fruit 6",
     "cures": "simulate cures -o cures --seed 75 --cures 6",
-    "stack.phm": "train moisture leaves/leaves.csv --target moisture --group batch --method stacking -o stack.phm",
-    "blend.phm": "train moisture leaves/leaves.csv --target moisture --group batch --effort quick -o blend.phm",
-    "stage.phm": "train stage frames/frames.csv --target stage --group cure --time hour --effort quick -o stage.phm",
-    "rot.phm": "train rot fruit/fruit.csv --target mask --group fruit --white white --dark dark -o rot.phm",
-    "schedule.phm": "train schedule cures/cures.csv --target switch=switch_hour,dry=dry_offset,wet=wet_offset "
+    "stack.phm": "train moisture leaves/leaves.csv --target moisture --group batch "
+    "--method stacking -o stack.phm",
+    "blend.phm": "train moisture leaves/leaves.csv --target moisture --group batch "
+    "--effort quick -o blend.phm",
+    "stage.phm": "train stage frames/frames.csv --target stage --group cure --time hour "
+    "--effort quick -o stage.phm",
+    "rot.phm": "train rot fruit/fruit.csv --target mask --group fruit -o rot.phm",
+    "schedule.phm": "train schedule cures/cures.csv "
+    "--target switch=switch_hour,dry=dry_offset,wet=wet_offset "
     "--group cure --time hour --use hour,stage,stage_hours --sensor image=yellow_share "
     "--sensor moisture=weight_loss,stem_moisture -o schedule.phm",
 }

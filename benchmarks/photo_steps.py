@@ -1,4 +1,4 @@
-"""Redraw docs/pictures/photo-steps.png from a simulated leaf: `python -m benchmarks.photo_steps`."""
+"""Redraw docs/images/photo-steps.png from a simulated leaf: `python -m benchmarks.photo_steps`."""
 
 import io
 from pathlib import Path
@@ -41,5 +41,5 @@ def draw(figure):
 if __name__ == "__main__":
     drawn = io.BytesIO()
     save_figure(draw, (10, 2.35), drawn, "png", 100)
-    target = Path(__file__).parents[1] / "docs" / "pictures" / "photo-steps.png"
+    target = Path(__file__).parents[1] / "docs" / "images" / "photo-steps.png"
     Image.open(drawn).convert("RGB").quantize(128).save(target, optimize=True)
