@@ -155,6 +155,33 @@ def test_wrong_options_are_refused(log, changes, message):
         quick(log, **changes)
 
 
+def test_offsets_logged_in_fahrenheit_reach_the_adviser_in_celsius(log):
+    schedule, options = read_schedule(), {"sensor": "m=weight_loss", "target": "wet=wet_offset"}
+    american = quick(log.assign(wet_offset=1.8 * log.wet_offset), unit="F", **options)
+    recent, position = pd.DataFrame({"hour": [60.0], "weight_loss": [30.0]}), schedule.position_at(60)
+    offsets = [
+        ScheduleReader(model.file).forecast(recent, position).wet_offset
+        for model in (american, quick(log, **options))
+    ]
+    assert offsets[0] == pytest.approx(offsets[1]) and offsets[0] < -1
+
+
+def test_as_published_has_the_papers_experts_and_predicts_the_hour_itself(log, new_log):
+    options = {"target": "switch=switch_hour", "sensor": "m=weight_loss", "method": "decision"}
+    trained = quick(log[log.cure.isin(log.cure.unique()[:3])], as_published=True, **options)
+    settings = trained.info()["settings"]["schedule"]
+    assert (settings["asked"], settings["counts_down"], settings["levels"]) == ([[0]], False, [])
+    assert trained.evaluate(new_log).summary()["targets"]["switch_hour"]["r2"] > 0.95
+
+
+def test_compare_sets_the_schemes_beside_both_baselines(log, tmp_path):
+    options = OPTIONS | {"sensor": "m=weight_loss", "target": "switch=switch_hour", "centres": 30}
+    postharvest.compare("schedule", log, tmp_path, methods="feature,decision", folds=2, **options)
+    scores = pd.read_csv(tmp_path / "scores.csv").set_index("name")
+    assert list(scores.index) == ["feature", "decision", "the clock alone", "the unchanged schedule"]
+    assert scores.p1.between(0, 1).all() and scores.mae["decision"] < scores.mae["the unchanged schedule"]
+
+
 def test_a_log_may_name_photos_and_raw_curves(tmp_path):
     random, minutes, rows = np.random.default_rng(0), np.arange(0, 60, 0.5), []
     for number, (yellow, smell) in enumerate(random.uniform(size=(36, 2))):
@@ -176,6 +203,21 @@ def test_a_log_may_name_photos_and_raw_curves(tmp_path):
     assert result.y_predicted.notna().all() and "image sensor missing" in result.flag[3]
     with pytest.raises(InputError, match="no roles"):
         ScheduleReader(trained.file)
+
+
+def test_a_running_barn_reads_its_newest_photo(tmp_path):
+    for number in range(24):
+        Image.new("RGB", (16, 16), (74 + 5 * number, 122 + 2 * number, 44)).save(tmp_path / f"{number}.png")
+    numbers = np.arange(24)
+    log = pd.DataFrame(
+        {"cure": numbers % 3, "photo": [tmp_path / f"{n}.png" for n in numbers], "w": numbers / 12}
+    )
+    trained = postharvest.train(
+        "schedule", log, target="wet=w", group="cure", sensor="image=photo", method="feature"
+    )
+    recent = pd.DataFrame({"hour": [8, 9, 9.5], "photo": [log.photo[3], log.photo[12], None]})
+    forecast = ScheduleReader(trained.file).forecast(recent, read_schedule().position_at(10))
+    assert (forecast.wet_offset, forecast.age_hours, forecast.doubt) == (pytest.approx(1, abs=0.05), 1, None)
 
 
 def test_a_running_barn_gets_what_predict_gives_or_the_written_schedule(model, new_log):

@@ -206,6 +206,8 @@ def _from_signs(schedule: Schedule, position: Position, values: Mapping[str, flo
         return _Wish("signs", written.dry, written.wet, tenth_above(position.held), reasons)
     template = phrase("This barn does not measure the {name}.")
     reasons += [Message(template, {"name": READINGS[name][0]}) for name in unread]
+    if not asked:
+        reasons.append(Message(phrase("The schedule gives this stage no sign that a sensor can read.")))
     return _as_written(schedule, position, reasons)
 
 

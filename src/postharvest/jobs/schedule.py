@@ -179,6 +179,9 @@ class ScheduleReader:
         timeline = Timeline(hours, np.split(np.arange(len(log)), np.flatnonzero(np.diff(barns)) + 1))
         sheet, ages = read_sheet(log) if len(log) else None, np.zeros(len(now))
 
+        def age(rows: Array) -> None:
+            ages[barns[rows]] = np.maximum(ages[barns[rows]], now[barns[rows]] - hours[rows])
+
         def newest(column: SensorColumn) -> Features:
             latest = np.full((len(now), column.width), np.nan)
             if source := sheet:
@@ -189,10 +192,12 @@ class ScheduleReader:
                 values = screen(read_features(source, column), column, timeline).values
                 rows = _last_of_each(barns, np.isfinite(values[:, 0]))
                 latest[barns[rows]] = values[rows]
-                ages[barns[rows]] = np.maximum(ages[barns[rows]], now[barns[rows]] - hours[rows])
+                age(rows)
             return Features(latest, {})
 
         sensors = [join([newest(column) for column in sensor.columns]) for sensor in self._settings.sensors]
+        for name in {column.name.casefold() for column in self._manifest.inputs} - {STAGE, STAGE_HOURS}:
+            age(_last_of_each(barns, log[name].notna().to_numpy()))
         context = log.groupby("cure").last().reindex(range(len(now))).reset_index(drop=True)
         context[STAGE] = [position.stage for position in positions.values()]
         context[STAGE_HOURS] = [position.stage_hours for position in positions.values()]
