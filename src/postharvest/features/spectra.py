@@ -14,12 +14,19 @@ from postharvest.files.cube import Cube
 _DARK_FLOOR = 0.1
 _BACKDROP_OWNS_BORDER = 0.7
 _BACKDROP_CONTRAST = 4.0
+TYPICAL = 2
+"""The typical spectrum's row in `describe_fruit`."""
 _RED_GREEN_BLUE_NM = (640, 550, 470)
 
 
 def brightness(spectra: Floats) -> Floats:
     """The root mean square over the bands."""
     return np.asarray(np.sqrt(np.vecdot(spectra, spectra) / np.float32(spectra.shape[-1])))
+
+
+def cube_brightness(overview: Floats) -> float:
+    """That of the bright pixels, so that it hardly depends on how much of the cube is backdrop."""
+    return float(np.percentile(brightness(overview[has_data(overview)]), 99)) if overview.any() else 0.0
 
 
 def shape_and_brightness(spectra: Floats, usual: float) -> Floats:
@@ -32,15 +39,23 @@ def shape_and_brightness(spectra: Floats, usual: float) -> Floats:
 
 
 def describe_fruit(overview: Floats, fruit: NDArray[np.bool_]) -> Floats:
-    """[2, bands]: the mean and the standard deviation of the fruit's pixels, or of all if it has none."""
-    spectra = overview[fruit | ~fruit.any()]
-    return np.stack([spectra.mean(axis=0, dtype=np.float64), spectra.std(axis=0, dtype=np.float64)]).astype(
-        np.float32
-    )
+    """[3, bands]: the mean, standard deviation and typical spectrum of the fruit, or of all if there is none.
+
+    The typical spectrum has the median shape, which a lesion on less than half of the fruit hardly moves.
+    """
+    spectra = overview[fruit | ~fruit.any()].astype(np.float64)
+    levels = brightness(spectra)[:, None]
+    typical = np.median(spectra / np.maximum(levels, 1e-30), axis=0) * np.median(levels)
+    return np.stack([spectra.mean(axis=0), spectra.std(axis=0), typical]).astype(np.float32)
+
+
+def with_contrast(features: Floats, typical: Floats) -> Floats:
+    """Add each pixel's difference from its fruit's typical features. Fruit differ more than early rot does."""
+    return np.concatenate([features, features - typical], axis=-1)
 
 
 def whole_fruit_features(descriptions: Floats, usual: float) -> Floats:
-    """From [..., 2, bands]: the mean spectrum's shape and brightness, the mean itself, and the relative spread."""
+    """From [..., 3, bands]: the mean spectrum's shape and brightness, the mean itself, and the relative spread."""
     mean, spread = descriptions[..., 0, :], descriptions[..., 1, :]
     relative = spread / (brightness(mean)[..., None] + _DARK_FLOOR * usual)
     return np.concatenate([shape_and_brightness(mean, usual), mean / usual, relative], axis=-1)

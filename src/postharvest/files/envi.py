@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,22 +71,23 @@ def _parse(path: Path) -> _Header:
     data = path.read_bytes()
     # Keys and numbers are ASCII in every code page; only free text, which is not used, can be garbled.
     text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
-    lines = iter(line for line in map(str.strip, re.split(r"[\r\n]+", text)) if line and line[0] != ";")
-    if not next(lines, "").upper().startswith("ENVI"):
+    waiting = deque(line for line in map(str.strip, re.split(r"[\r\n]+", text)) if line and line[0] != ";")
+    if not waiting or not waiting.popleft().upper().startswith("ENVI"):
         raise UnreadableError(f"{path} does not start with 'ENVI', so it is no ENVI header.")
     header = _Header(path, {})
-    for line in lines:
-        name, equals, value = line.partition("=")
+    while waiting:
+        name, equals, value = waiting.popleft().partition("=")
         if not equals:
             continue
         key, parts = " ".join(name.lower().replace("_", " ").split()), [value.strip()]
+        if not parts[0] and waiting and waiting[0].startswith("{"):
+            parts = [value := waiting.popleft()]
         if parts[0].startswith("{"):
             depth = value.count("{") - value.count("}")
             while depth > 0:
-                more = next(lines, None)
-                if more is None:
+                if not waiting:
                     raise header.refusal(f"the braces of '{key}' never close. The header may be cut short.")
-                parts.append(more)
+                parts.append(more := waiting.popleft())
                 depth += more.count("{") - more.count("}")
         value = " ".join(part.partition(";")[0].strip() for part in parts)
         if key in _LAYOUT_KEYS and header.fields.get(key, value).lower() != value.lower():

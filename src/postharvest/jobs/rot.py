@@ -1,12 +1,13 @@
 """The rot job: hyperspectral cubes to a lesion map and a verdict each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from postharvest.errors import InputError, UnreadableError
 from postharvest.features.scan import Scan
@@ -35,8 +36,14 @@ from postharvest.model.columns import class_indices, groups_if_given
 from postharvest.model.evaluation import Evaluation
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import UNREADABLE, join_flags, unreadable
-from postharvest.parallel import spread
+from postharvest.parallel import Item, Result, spread
 from postharvest.progress import log
+
+
+def over_cubes(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Cubes, or the strips of a lone cube, share the cores. Threads within a matrix product would only wait."""
+    with threadpool_limits(1, "blas"):
+        return list(spread(function, items, "Reading cubes"))
 
 
 def read_row(
@@ -108,7 +115,7 @@ def predict(file: ModelFile, sheet: Sheet, options: PredictOptions) -> pd.DataFr
     threshold = _threshold(file, settings, options.recall)
     rows = files_for(file, settings, sheet, options.white, options.dark)
     tasks = list(zip(rows, _overlay_paths(rows, options.overlays), strict=True))
-    results = list(spread(partial(_predict_row, file, settings), tasks, "Reading cubes"))
+    results = over_cubes(partial(_predict_row, file, settings), tasks)
     readings = [reading for reading, _ in results]
     name = file.manifest.targets[0].name
     table = result_table(name, settings.legend, readings, chances_of(file, readings), threshold)
@@ -156,7 +163,7 @@ def evaluate(file: ModelFile, sheet: Sheet) -> Evaluation:
     masks = scored.paths(column) if legend.values else [None] * len(rows)
     tasks = list(zip(files_for(file, settings, scored), masks, groups, map(sheet.where, rows), strict=True))
     score = partial(_score_row, file, settings, len(rows))
-    readings, marks, verdicts, trained_on = zip(*spread(score, tasks, "Reading cubes"), strict=True)
+    readings, marks, verdicts, trained_on = zip(*over_cubes(score, tasks), strict=True)
     chances, measured = chances_of(file, readings), np.array(verdicts)
     if not legend.values:
         measured = class_indices(scored.labels(name), legend.classes) % (len(legend.classes) + 1)

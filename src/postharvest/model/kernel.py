@@ -1,7 +1,7 @@
 """Class scores from a Gaussian kernel on a few hundred landmarks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -30,9 +30,10 @@ def closeness(points: Array, landmarks: Array) -> Array:
 class KernelModel:
     """It computes in the precision of its arrays."""
 
-    centre: Array
     projection: Array
     """[features, components], scaled so that the kernel's width is 1."""
+    origin: Array
+    """The mean of the projected training rows."""
     landmarks: Array
     weights: Array
     bias: Array
@@ -42,11 +43,16 @@ class KernelModel:
         flat = features.reshape(-1, features.shape[-1])
         scores = np.empty((len(flat), len(self.bias)), np.float32)
         for start in range(0, len(flat), _ROWS_IN_CACHE):
-            points = (flat[start : start + _ROWS_IN_CACHE] - self.centre) @ self.projection
+            points = flat[start : start + _ROWS_IN_CACHE] @ self.projection - self.origin
             scores[start : start + _ROWS_IN_CACHE] = (
                 closeness(points, self.landmarks) @ self.weights + self.bias
             )
         return scores.reshape(*features.shape[:-1], len(self.bias))
+
+    def against(self, typical: Array) -> "KernelModel":
+        """A model of features and then their difference from `typical`, as a model of the features alone."""
+        plain, contrast = np.split(self.projection, 2)
+        return replace(self, projection=plain + contrast, origin=self.origin + typical @ contrast)
 
     def arrays(self, name: str) -> dict[str, Array]:
         return {f"{name}_{part.name}": getattr(self, part.name) for part in fields(self)}

@@ -10,20 +10,20 @@ import pandas as pd
 from postharvest.errors import InputError
 from postharvest.features.bands import Bands
 from postharvest.features.scan import Scan, has_data
+from postharvest.features.spectra import TYPICAL, describe_fruit
 from postharvest.files.cube import Cube
 from postharvest.files.sheets import Sheet
-from postharvest.jobs.cubes.maps import CubeMap, map_scan
+from postharvest.jobs.cubes.maps import CubeMap, in_front, map_scan
 from postharvest.jobs.cubes.opening import CubeFiles, files_for
 from postharvest.jobs.cubes.overlay import class_colours, draw_cube, draw_overlay
 from postharvest.jobs.cubes.reading import Reading
 from postharvest.jobs.cubes.scoring import result_table
 from postharvest.jobs.cubes.settings import Legend, RotSettings, rot_settings
-from postharvest.jobs.rot import chances_of, read_row
+from postharvest.jobs.rot import chances_of, over_cubes, read_row
 from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import join_flags
-from postharvest.parallel import spread
 from postharvest.reports.page import Block, Plot, Report, Section
 
 if TYPE_CHECKING:
@@ -56,7 +56,9 @@ def _windows(bands: Bands) -> list[Array]:
 
 def _map_of(file: ModelFile, settings: RotSettings, scan: Scan, spectra: Array) -> CubeMap:
     cube = Cube(scan.cube.path, spectra.shape, spectra.dtype, lambda start, stop: spectra[start:stop])
-    return map_scan(file, settings, Scan(cube))
+    overview = Scan(cube).overview()
+    description = describe_fruit(overview, in_front(file.arrays, settings, overview))
+    return map_scan(file, settings, Scan(cube), description[TYPICAL])
 
 
 def _study(file: ModelFile, settings: RotSettings, files: CubeFiles) -> _Study | Reading:
@@ -144,7 +146,7 @@ def explain_cubes(file: ModelFile, sheet: Sheet) -> Report:
     settings = rot_settings(file)
     legend, bands, files = settings.legend, settings.bands, files_for(file, settings, sheet)
     rows = np.linspace(0, len(sheet) - 1, min(len(sheet), MOST_CUBES)).round().astype(int)
-    results = list(spread(partial(_study, file, settings), [files[row] for row in rows], "Explaining"))
+    results = over_cubes(partial(_study, file, settings), [files[row] for row in rows])
     studies = [result for result in results if isinstance(result, _Study)]
     skipped = [
         f"{sheet.where(row)}: {join_flags(result.flags)}"

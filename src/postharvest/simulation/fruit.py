@@ -137,7 +137,7 @@ def _write_cube(header: Path, strips: list[NDArray[np.uint16]]) -> None:
     _write(header, text.encode("ascii"))
 
 
-def simulate(folder: Path, seed: int = 0, fruit: int = 16, days: int = 3, size: int = 96) -> Path:
+def simulate(folder: Path, seed: int = 0, *, fruit: int = 16, days: int = 3, size: int = 96) -> Path:
     """Simulate 150-band ENVI cubes of kiwifruit, with white and dark references and lesion masks.
 
     Two fruit in three are inoculated. Their lesions show in the near infrared days before they show in colour.

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from postharvest.errors import InputError
+from postharvest.estimators.threads import one_blas_thread
 from postharvest.files.sheets import Sheet
 from postharvest.jobs.cubes.reading import Reading, suspicion
 from postharvest.jobs.cubes.scoring import (
@@ -119,6 +120,11 @@ def _notes(data: TrainingCubes, file: ModelFile, options: Options, outcomes: lis
 
 
 def train(sheet: Sheet, options: Options) -> TrainedModel:
+    with one_blas_thread():
+        return _train(sheet, options)
+
+
+def _train(sheet: Sheet, options: Options) -> TrainedModel:
     data = load_cubes(sheet, options)
     legend, rows = data.settings.legend, [cube.row for cube in data.cubes]
     if options.bands is not None and options.bands > len(data.settings.bands):

@@ -59,7 +59,7 @@ def nearest(layer: Array, shape: tuple[int, int]) -> Array:
 
 
 def in_front(arrays: Mapping[str, Array], settings: RotSettings, spectra: Array) -> Array:
-    """The pixels that have data and are not backdrop, as far as that is known without a background class."""
+    """The pixels that have data and, if the training cubes showed a plain backdrop, are not that."""
     if not settings.finds_backdrop:
         return has_data(spectra)
     scores = KernelModel.stored(arrays, "backdrop").scores(shape_and_brightness(spectra, settings.brightness))
@@ -67,22 +67,18 @@ def in_front(arrays: Mapping[str, Array], settings: RotSettings, spectra: Array)
 
 
 def _layers(file: ModelFile, settings: RotSettings, scores: Array, spectra: Array) -> tuple[Array, ...]:
-    return (
-        scores,
-        has_data(spectra),
-        in_front(file.arrays, settings, spectra),
-        spectra[..., display_bands(settings.bands)],
-    )
+    known = has_data(spectra)
+    fruit = known.copy() if settings.legend.has_background else in_front(file.arrays, settings, spectra)
+    return scores, known, fruit, spectra[..., display_bands(settings.bands)]
 
 
 def _pixel_strip(
-    file: ModelFile, settings: RotSettings, scan: Scan, step: int, span: tuple[int, int]
+    file: ModelFile, settings: RotSettings, scan: Scan, step: int, typical: Array, span: tuple[int, int]
 ) -> tuple[Array, ...]:
-    spectra = scan.rows(*span, step)
-    scores = KernelModel.stored(file.arrays, "pixel").scores(
-        shape_and_brightness(spectra, settings.brightness)
-    )
-    return _layers(file, settings, scores, spectra)
+    spectra, model = scan.rows(*span, step), KernelModel.stored(file.arrays, "pixel")
+    if settings.contrast:
+        model = model.against(shape_and_brightness(typical, settings.brightness))
+    return _layers(file, settings, model.scores(shape_and_brightness(spectra, settings.brightness)), spectra)
 
 
 def _vote(scores: Array, voters: Array, side: int) -> Array:
@@ -139,10 +135,12 @@ def _map_blocks(file: ModelFile, settings: RotSettings, scan: Scan) -> CubeMap:
     return CubeMap(chances, known, fruit, colours, block_classes=scores.argmax(axis=-1))
 
 
-def _map_pixels(file: ModelFile, settings: RotSettings, scan: Scan) -> CubeMap:
+def _map_pixels(file: ModelFile, settings: RotSettings, scan: Scan, typical: Array) -> CubeMap:
     pixels = math.prod(scan.shape)
     step = 1 if pixels <= _EVERY_PIXEL_UP_TO else max(2, math.ceil(math.sqrt(pixels / _MOST_MAP_CELLS)))
-    read = partial(_pixel_strip if settings.reads == "pixels" else _patch_strip, file, settings, scan, step)
+    read = partial(_patch_strip, file, settings, scan, step)
+    if settings.reads == "pixels":
+        read = partial(_pixel_strip, file, settings, scan, step, typical)
     strips = spread(read, list(scan.cube.strips(step)), "Mapping the cube")
     scores, known, fruit, colours = map(np.concatenate, zip(*strips, strict=True))
     if settings.reads == "pixels":
@@ -152,8 +150,10 @@ def _map_pixels(file: ModelFile, settings: RotSettings, scan: Scan) -> CubeMap:
     return CubeMap(softmax(scores), known, fruit, colours, step)
 
 
-def map_scan(file: ModelFile, settings: RotSettings, scan: Scan) -> CubeMap:
-    found = (_map_blocks if settings.reads == "blocks" else _map_pixels)(file, settings, scan)
+def map_scan(file: ModelFile, settings: RotSettings, scan: Scan, typical: Array) -> CubeMap:
+    """`typical` is the fruit's typical spectrum, from `describe_fruit`."""
+    in_blocks = settings.reads == "blocks"
+    found = _map_blocks(file, settings, scan) if in_blocks else _map_pixels(file, settings, scan, typical)
     if settings.legend.has_background:
         found.fruit &= found.chances.argmax(axis=-1) != settings.legend.background
     return found

@@ -9,7 +9,7 @@ import numpy as np
 from postharvest.errors import InputError, UnreadableError
 from postharvest.features.bands import match_bands
 from postharvest.features.scan import Calibration, Scan, has_data, reference_line
-from postharvest.features.spectra import brightness, saturated
+from postharvest.features.spectra import cube_brightness, saturated
 from postharvest.files.cubes import CUBE_SUFFIXES, Cube, read_cube
 from postharvest.files.sheets import Sheet
 from postharvest.jobs.cubes.settings import RotSettings
@@ -94,7 +94,7 @@ def files_for(
 
 
 def is_reflectance(cube: Cube) -> bool:
-    return bool(np.percentile(brightness(Scan(cube).overview()), 90) <= BRIGHTEST_REFLECTANCE)
+    return cube_brightness(Scan(cube).overview()) <= BRIGHTEST_REFLECTANCE
 
 
 def open_scan(file: ModelFile, settings: RotSettings, files: CubeFiles) -> tuple[Scan, list[Flag]]:

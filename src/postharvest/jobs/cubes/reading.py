@@ -5,8 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from postharvest.features.scan import Scan, has_data
-from postharvest.features.spectra import brightness, describe_fruit, whole_fruit_features
+from postharvest.features.scan import Scan
+from postharvest.features.spectra import (
+    TYPICAL,
+    brightness,
+    cube_brightness,
+    describe_fruit,
+    whole_fruit_features,
+)
 from postharvest.jobs.cubes.maps import CubeMap, in_front, map_scan
 from postharvest.jobs.cubes.opening import inspect_scan
 from postharvest.jobs.cubes.settings import Legend, RotSettings
@@ -58,17 +64,17 @@ def read_scan(file: ModelFile, settings: RotSettings, scan: Scan) -> tuple[Readi
     overview, flags = inspect_scan(scan)
     if overview is None:
         return Reading(flags), None
-    ratio = float(np.percentile(brightness(overview[has_data(overview)]), 90)) / settings.brightness
+    ratio = cube_brightness(overview) / settings.brightness
     if not 1 / OTHER_UNITS < ratio < OTHER_UNITS:
         text = tr(
             "{ratio:.2g} times as bright as the training cubes: check the light, references and units",
             ratio=ratio,
         )
         return Reading([*flags, Flag("dark" if ratio < 1 else "bright", text)]), None
-    found, legend = map_scan(file, settings, scan), settings.legend
+    description = describe_fruit(overview, in_front(file.arrays, settings, overview))
+    found, legend = map_scan(file, settings, scan, description[TYPICAL]), settings.legend
     if found.fruit.mean() < _LEAST_FRUIT:
         return Reading([*flags, Flag("no_leaf", tr("no fruit found"))]), found
-    description = describe_fruit(overview, in_front(file.arrays, settings, overview))
     if spectral_distance(description[:1], file.arrays["familiar"]).min() > settings.unfamiliar_beyond:
         flags.append(Flag("unfamiliar", tr("unlike the training cubes")))
     chances = found.chances[found.fruit][:, : len(legend.verdicts)].astype(np.float64) + _SUREST**2

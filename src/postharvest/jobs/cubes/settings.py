@@ -61,14 +61,16 @@ class RotSettings(BaseModel):
     legend: Legend
     bands: Bands
     brightness: FiniteFloat = Field(gt=0)
-    """Of a usual training pixel."""
+    """The median `cube_brightness` in training."""
     white: str | None = None
     dark: str | None = None
     """The training sheet's reference columns."""
     scene: bool = False
     """Whether it was trained on the masks of one or two scenes, so that areas are scored rather than fruit."""
     finds_backdrop: bool = False
-    """Whether a `backdrop` kernel model tells fruit from backdrop, there being no background class."""
+    """Whether a `backdrop` kernel model tells fruit from backdrop."""
+    contrast: bool = False
+    """Whether the `pixel` kernel model also sees how a pixel differs from the rest of its fruit."""
     reads: Literal["pixels", "blocks", "patches"] = "pixels"
     window: int = Field(1, ge=1, le=63)
     """The side of the square whose pixels vote, or of a network's patch."""

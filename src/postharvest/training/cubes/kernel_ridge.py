@@ -1,6 +1,7 @@
 """Fit kernel models in closed form, and the projections that feed them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import eigh
@@ -81,23 +82,17 @@ def fit_kernels(
         close.T @ close, closeness(marks, marks) + _JITTER[kind.itemsize] * np.eye(len(marks))
     )
     pulls = directions.T @ (close.T @ (targets * np.sqrt(share)[:, None]))
-    shared = [array.astype(kind) for array in (centre, projection * scale, marks)]
+    folded = projection * scale
+    shared = folded.astype(kind), (centre @ folded).astype(kind), marks.astype(kind)
     weights = [directions @ (pulls / (np.maximum(strengths, 0) + ridge)[:, None]) for ridge in ridges]
-    return [
-        KernelModel(shared[0], shared[1], shared[2], one.astype(kind), (prior - usual @ one).astype(kind))
-        for one in weights
-    ]
+    return [KernelModel(*shared, one.astype(kind), (prior - usual @ one).astype(kind)) for one in weights]
 
 
 def scores_of(models: Sequence[KernelModel], features: Array) -> Array:
     """[models, ..., classes] for the models of one `fit_kernels` call, with the kernel computed once."""
-    first = models[0]
-    weights, bias = (
-        np.hstack([model.weights for model in models]),
-        np.hstack([model.bias for model in models]),
-    )
-    scores = KernelModel(first.centre, first.projection, first.landmarks, weights, bias).scores(features)
-    return np.moveaxis(scores.reshape(*features.shape[:-1], len(models), -1), -2, 0)
+    weights, bias = np.hstack([one.weights for one in models]), np.hstack([one.bias for one in models])
+    scores = replace(models[0], weights=weights, bias=bias).scores(features)
+    return np.moveaxis(scores.reshape(*features.shape[:-1], len(models), len(models[0].bias)), -2, 0)
 
 
 def soft_error(scores: Array, y: Array) -> float:
@@ -108,6 +103,4 @@ def soft_error(scores: Array, y: Array) -> float:
 
 
 def as_logits(model: KernelModel, temperature: float) -> KernelModel:
-    return KernelModel(
-        model.centre, model.projection, model.landmarks, model.weights / temperature, model.bias / temperature
-    )
+    return replace(model, weights=model.weights / temperature, bias=model.bias / temperature)

@@ -95,8 +95,8 @@ def _guess_names(surveys: Sequence[MaskSurvey], values: list[int], given: dict[i
             names[0] = "background"
         elif len(drawn) == 1:
             names |= {0: "healthy", drawn[0]: "affected"}
-        else:
-            names[0] = "unlabelled"
+        else:  # nobody lists a mask with no label at all, so one of zeros alone is a sound fruit's
+            names[0] = "healthy" if any(set(survey.counts) == {0} for survey in surveys) else "unlabelled"
     return names | {value: name for value, name in given.items() if value in names}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from postharvest.errors import InputError, UnreadableError
 from postharvest.features.bands import Bands, OtherBandsError, camera_bands, match_bands
 from postharvest.features.scan import Calibration, Scan, has_data
-from postharvest.features.spectra import brightness, find_backdrop
+from postharvest.features.spectra import cube_brightness, find_backdrop
 from postharvest.files.cubes import CUBE_SUFFIXES, read_cube
 from postharvest.files.masks import MASK_SUFFIXES, read_mask
 from postharvest.files.sheets import Sheet
@@ -64,7 +64,7 @@ class TrainingCubes:
     references: dict[str, Array]
     """`uses_white` and `uses_dark`: the reference if all cubes share one, else an empty array."""
     backdrop: tuple[Array, Array] | None
-    """Spectra, and whether each is backdrop, where the cubes show one and no class stands for it."""
+    """Spectra, and whether each is backdrop, where the cubes show one."""
     flags: list[list[Flag]]
     """Per row of the sheet."""
     notes: list[str]
@@ -137,7 +137,7 @@ def _survey(pixels: int, task: tuple[str, Labelled]) -> _Survey:
     if overview is None:
         return _Survey(flags)
     known, backdrop = has_data(overview), find_backdrop(overview)
-    survey = _Survey(flags, float(np.percentile(brightness(overview[known]), 90)))
+    survey = _Survey(flags, cube_brightness(overview))
     if backdrop is not None:
         random = np.random.default_rng(labelled.row)
         sides = [random.permutation(overview[side])[: pixels // 2] for side in (known & ~backdrop, backdrop)]
@@ -259,7 +259,7 @@ def load_cubes(sheet: Sheet, options: Options) -> TrainingCubes:
         white=columns[0],
         dark=columns[1],
         scene=len({cube.group for cube in cubes}) < FEWEST_GROUPS,
-        finds_backdrop=not legend.has_background and len(shown) >= 0.8 * len(cubes),
+        finds_backdrop=len(shown) >= 0.8 * len(cubes),
         blocks=_blocks(options, cameras),
     )
     verdicts: Sequence[int] = class_indices(labels[kept], legend.classes).tolist()

@@ -44,6 +44,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 PUBLISHED = Recipe(epochs=100, batch_size=16, learning_rate=5e-6, weight_decay=1e-6)
 SHORT = replace(PUBLISHED, epochs=15, learning_rate=3e-4, schedule="cosine", warmup=0.05)
+# Adam moves every weight alike, and on a block each primary capsule sums nine times as many as on a patch.
+SHORT_ON_BLOCKS = replace(SHORT, rate_factors={"network.head.primary.": 0.1})
 PUBLISHED_COPIES = 5
 """How often an epoch shows each block that is not background; it stands for the paper's augmented copies."""
 SCENE_PATCH = 7
@@ -199,7 +201,9 @@ class Networks:
             partial(_build, options, spectra, len(settings.legend.classes), cutouts.side),
             examples,
             partial(_loss, _has_capsules(options.method)),
-            (PUBLISHED if options.as_published else SHORT).with_options(options),
+            (PUBLISHED if options.as_published else SHORT_ON_BLOCKS if blocks else SHORT).with_options(
+                options
+            ),
             held_out=stopping if len(stopping) else None,
             # A crop would move a patch's centre, which holds its label.
             augment=partial(mirror_crop_and_shade, background) if blocks else mirror,

@@ -4,15 +4,15 @@ With one label per cube it adds a search for the pixels that earn the label, and
 Every setting is chosen on groups held out within the training part.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from postharvest.features.scan import has_data
-from postharvest.features.spectra import shape_and_brightness, whole_fruit_features
+from postharvest.features.spectra import TYPICAL, shape_and_brightness, whole_fruit_features, with_contrast
 from postharvest.model.arrays import Array
 from postharvest.model.kernel import KernelModel
 from postharvest.reports.page import Section
@@ -36,13 +36,16 @@ from postharvest.training.options.rot import Options
 from postharvest.training.splits import group_folds
 
 COMPONENTS = 24
-SHARPNESSES = (2.0, 0.5, 0.1)
+CONTRASTS = (0.0, 0.5, 0.95)
+SHARPNESSES = (1.0, 3.0, 0.2)
 RIDGES = (1e-4, 1e-3, 1e-5, 1e-6)
 WINDOWS = (9, 5, 1)
 INNER_FOLDS = 3
+_TUNING_PIXELS = 4000
 
 LABEL_WINDOW = 5
 SEARCH_ROUNDS = 2
+SEARCH_CONTRAST, SEARCH_SHARPNESS = 0.95, 2.0
 _HEALTHY_PIXELS_BEYOND = 0.03
 _LEAST_LESION = 0.1
 
@@ -52,6 +55,19 @@ WHOLE_RIDGES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 WHOLE_MODELS = 5
 _WHOLE_COMPONENTS = 60
 _FEW_CUBES = 300
+
+
+def _centres(pixels: Pixels) -> Pixels:
+    return replace(pixels, spectra=pixels.spectra[:, 0])
+
+
+def _vote(scores: Array, probes: Array, window: int) -> Array:
+    """The mean of each probe's [..., 5, 5, classes] scores within a window. Lone pixels keep their scores."""
+    if probes.ndim == 2:
+        return scores
+    inside = np.abs(PROBE_OFFSETS) <= window // 2
+    weights = ((probes[..., 0] != 0) & inside[:, None] & inside)[..., None]  # a pixel without data is zero
+    return np.asarray((scores * weights).sum(axis=(-3, -2)) / np.maximum(weights.sum(axis=(1, 2)), 1))
 
 
 def _whole_projections(features: Array, y: Array) -> Iterator[Array]:
@@ -94,57 +110,72 @@ class Spectra:
         folds = group_folds(self.samples.groups[units], count, self.options.seed, self.samples.classes[units])
         return [(units[training], units[held_out]) for training, held_out in folds]
 
-    def _fitter(self, pixels: Pixels) -> Callable[..., list[KernelModel]]:
-        """`fit_kernels` on these pixels, still to be given a sharpness and ridges."""
+    def _fitter(self, pixels: Pixels, contrast: float) -> Callable[..., list[KernelModel]]:
+        """`fit_kernels` on these pixels, still to be given a sharpness and ridges.
+
+        `contrast` is the share of the distance between two pixels that comes from their contrast with their fruit.
+        """
         pixels, legend = pixels.take(slice(PIXELS)), self.data.settings.legend
-        features = pixels.spectra[:, 0]
-        projection = noise_fraction(features, pixels.spectra[:, 1], COMPONENTS)
+        halves, shares = [pixels.spectra], [1.0]
+        if not self.data.settings.scene:
+            halves, shares = np.split(pixels.spectra, 2, axis=-1), [1 - contrast, contrast]
+        blocks = []
+        for half, share in zip(halves, shares, strict=True):
+            block = (
+                noise_fraction(half[:, 0], half[:, 1], COMPONENTS) if share else np.empty((half.shape[-1], 0))
+            )
+            blocks.append(block * np.sqrt(share / max((half[:, 0] @ block).var(axis=0).sum(), 1e-30)))
+        classes = len(legend.classes)
         return partial(
-            fit_kernels, features, pixels.y, len(legend.classes), projection, balanced=not legend.values
+            fit_kernels,
+            pixels.spectra[:, 0],
+            pixels.y,
+            classes,
+            block_diag(*blocks),
+            balanced=not legend.values,
         )
 
     def _held_out_scores(
-        self, pixels: Pixels, scored: Pixels, units: Array, sharpnesses: tuple[float, ...]
+        self, pixels: Pixels, scored: Pixels, units: Array, contrast: float, sharpnesses: Sequence[float]
     ) -> Array:
         """[sharpnesses, ridges, ..., classes] for the scored pixels, each by models that never saw its group."""
-        shape = (
-            len(sharpnesses),
-            len(RIDGES),
-            *scored.spectra.shape[:-1],
-            len(self.data.settings.legend.classes),
-        )
-        scores = np.zeros(shape, np.float32)
+        classes = len(self.data.settings.legend.classes)
+        scores = np.zeros((len(sharpnesses), len(RIDGES), *scored.spectra.shape[:-1], classes), np.float32)
         for training, held_out in self._inner_folds(units):
-            fit, rows = self._fitter(pixels.of_units(training)), np.isin(scored.unit, held_out)
+            fit = self._fitter(pixels.of_units(training).take(slice(_TUNING_PIXELS)), contrast)
+            rows = np.isin(scored.unit, held_out)
             for index, sharpness in enumerate(sharpnesses):
                 scores[index][:, rows] = scores_of(fit(sharpness, RIDGES), scored.spectra[rows])
         return scores
 
-    def _best_pixel_model(self, pixels: Pixels, scores: Array, y: Array) -> tuple[KernelModel, int]:
-        """From [sharpnesses, ridges, windows, pixels, classes] scores: the model, and its window's position."""
-        best = min(np.ndindex(scores.shape[:3]), key=lambda setting: soft_error(scores[setting], y))
-        (model,) = self._fitter(pixels)(SHARPNESSES[best[0]], [RIDGES[best[1]]])
-        return as_logits(model, fit_temperature(scores[best], y)), best[2]
+    def _pixel_model(self, pixels: Pixels, probes: Pixels, units: Array) -> Mapper:
+        """Choose the contrast's share first, then the kernel's sharpness, the ridge and the window."""
+        windows = WINDOWS if self.data.settings.legend.values else (LABEL_WINDOW,)
+        trials: dict[tuple[float, float, float, int], Array] = {}
 
-    def _from_masks(self, pixels: Pixels, probes: Pixels, units: Array) -> Mapper:
-        scores = self._held_out_scores(pixels, probes, units, SHARPNESSES)
-        voters = has_data(probes.spectra[..., :-1])[..., None]
-        votes = []
-        for window in WINDOWS:
-            inside = np.abs(PROBE_OFFSETS) <= window // 2
-            weights = voters * (inside[:, None] & inside)[..., None]
-            votes.append((scores * weights).sum(axis=(3, 4)) / np.maximum(weights.sum(axis=(1, 2)), 1))
-        model, window = self._best_pixel_model(pixels, np.stack(votes, axis=2), probes.y)
-        return Mapper({"window": WINDOWS[window]}, model.arrays("pixel"))
+        def best_after(contrast: float, sharpnesses: Sequence[float]) -> tuple[float, float, float, int]:
+            scores = self._held_out_scores(pixels, probes, units, contrast, sharpnesses)
+            for window in windows:
+                votes = _vote(scores, probes.spectra, window).reshape(-1, len(probes.y), scores.shape[-1])
+                trials.update(zip(product([contrast], sharpnesses, RIDGES, [window]), votes, strict=True))
+            return min(trials, key=lambda setting: soft_error(trials[setting], probes.y))
+
+        for contrast in CONTRASTS[:1] if self.data.settings.scene else CONTRASTS:
+            best = best_after(contrast, SHARPNESSES[:1])
+        contrast, sharpness, ridge, window = best = best_after(best[0], SHARPNESSES[1:])
+        (model,) = self._fitter(pixels, contrast)(sharpness, [ridge])
+        model = as_logits(model, fit_temperature(trials[best], probes.y))
+        return Mapper({"window": window, "contrast": not self.data.settings.scene}, model.arrays("pixel"))
 
     def _likely_lesions(self, pixels: Pixels, units: Array, healthy: int) -> Pixels:
         """Keep, of each affected fruit, the pixels that look least like those of the healthy fruit.
 
         Most of an affected fruit is healthy peel, which would otherwise be learnt as rot.
         """
-        kept, centres, sound = pixels, replace(pixels, spectra=pixels.spectra[:, 0]), pixels.y == healthy
+        kept, centres, sound = pixels, _centres(pixels), pixels.y == healthy
         for _ in range(SEARCH_ROUNDS):
-            soundness = self._held_out_scores(kept, centres, units, (0.5,))[0, RIDGES.index(1e-4), :, healthy]
+            scores = self._held_out_scores(kept, centres, units, SEARCH_CONTRAST, [SEARCH_SHARPNESS])
+            soundness = scores[0, RIDGES.index(1e-3), :, healthy]
             keep = sound | (soundness < np.quantile(soundness[sound], _HEALTHY_PIXELS_BEYOND))
             for unit in np.unique(pixels.unit[~sound]):
                 own = pixels.unit == unit
@@ -191,28 +222,28 @@ class Spectra:
         fitters = list(candidates(units))
         return [as_logits(fitters[index]()[ridge], temperature) for index, ridge in best]
 
-    def _from_labels(self, pixels: Pixels, units: Array, chosen: Array) -> Mapper:
-        healthy = self.data.settings.legend.healthy
-        if healthy is not None and (pixels.y == healthy).any():
-            pixels = self._likely_lesions(pixels, units, healthy)
-        centres = replace(pixels, spectra=pixels.spectra[:, 0])
-        scores = self._held_out_scores(pixels, centres, units, SHARPNESSES)
-        arrays = self._best_pixel_model(pixels, scores[:, :, None], pixels.y)[0].arrays("pixel")
-        whole = self._whole_fruit_models(units, chosen)
-        for index, model in enumerate(whole):
-            arrays |= model.arrays(f"whole{index}")
-        return Mapper({"window": LABEL_WINDOW, "whole_fruit_models": len(whole)}, arrays)
+    def _as_features(self, drawn: Pixels, units: Array, chosen: Array) -> Pixels:
+        samples, usual = self.samples, self.data.settings.brightness
+        drawn = drawn.of_units(units)
+        features = shape_and_brightness(drawn.spectra[..., chosen], usual)
+        if (
+            not self.data.settings.scene
+        ):  # a scene is no fruit, and its pixels see nothing beyond their window
+            typical = shape_and_brightness(samples.descriptions[:, TYPICAL][:, chosen], usual)
+            own = typical[cube_of(samples.unit_codes)[drawn.unit]]
+            features = with_contrast(features, np.expand_dims(own, tuple(range(1, features.ndim - 1))))
+        return replace(drawn, spectra=features)
 
     def fit(self, split: NetworkSplit, chosen: Array, label: str) -> Mapper:
-        settings, units = self.data.settings, split.training
-
-        def as_features(drawn: Pixels) -> Pixels:
-            drawn = drawn.of_units(units)
-            return replace(
-                drawn, spectra=shape_and_brightness(drawn.spectra[..., chosen], settings.brightness)
-            )
-
-        pixels = as_features(self.samples.pixels)
-        if settings.legend.values:
-            return self._from_masks(pixels, as_features(self.samples.probes), units)
-        return self._from_labels(pixels, units, chosen)
+        legend, units = self.data.settings.legend, split.training
+        pixels = self._as_features(self.samples.pixels, units, chosen)
+        if legend.values:
+            return self._pixel_model(pixels, self._as_features(self.samples.probes, units, chosen), units)
+        if legend.healthy is not None and (pixels.y == legend.healthy).any():
+            pixels = self._likely_lesions(pixels, units, legend.healthy)
+        mapper = self._pixel_model(pixels, _centres(pixels).take(slice(_TUNING_PIXELS)), units)
+        whole = self._whole_fruit_models(units, chosen)
+        for index, model in enumerate(whole):
+            mapper.arrays |= model.arrays(f"whole{index}")
+        mapper.settings["whole_fruit_models"] = len(whole)
+        return mapper
