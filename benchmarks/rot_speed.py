@@ -1,4 +1,4 @@
-"""Speed and memory of the rot job, on simulated cubes: python -m benchmarks.rot_speed [blocks|verdict|memory]"""
+"""Speed and memory on simulated cubes: python -m benchmarks.rot_speed [blocks|verdict|memory]"""
 
 import subprocess
 import sys
@@ -145,7 +145,8 @@ def memory() -> None:
                 references["dark"],
             ]
             arguments += ["-o", Path(name) / "out.csv"]
-            script = "import sys; from postharvest.cli import main; assert main(sys.argv[1:]) == 0; print(open('/proc/self/status').read())"
+            script = "import sys; from postharvest.cli import main; assert main(sys.argv[1:]) == 0; "
+            script += "print(open('/proc/self/status').read())"
             status = subprocess.run(
                 [sys.executable, "-c", script, *map(str, arguments)],
                 check=True,

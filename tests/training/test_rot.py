@@ -181,6 +181,15 @@ def test_few_plain_cubes_of_any_classes_and_one_with_an_extra_band(tmp_path):
         trained.predict(table, recall=0.9)
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 12), (6, 7, 1)])
+def test_four_cubes_of_one_pixel_or_one_band_are_enough(tmp_path, shape):
+    table = small_cubes(tmp_path, ["healthy", "rot"] * 2)
+    for path in table["cube"]:
+        np.save(path, np.load(path)[: shape[0], : shape[1], : shape[2]])
+    readings = train(table, target="kind", group="none", scoring_folds=None).predict(table)
+    assert readings["kind_confidence"].between(0.5, 0.99).all()
+
+
 def test_labels_that_only_name_the_fruit_score_at_chance(tmp_path):
     table = small_cubes(tmp_path, list(range(20)) * 2, bands=20).rename(columns={"kind": "fruit"})
     trained = train(table.assign(kind=np.where(table["fruit"] % 2, "a", "b")), target="kind")
@@ -234,7 +243,7 @@ def test_bands_are_chosen_inside_the_folds_and_are_enough(fruit, new_fruit, tmp_
 
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
-    """Stripes of three crops, too noisy to tell by one pixel; the top is for training, the bottom for testing."""
+    """Stripes of three crops, too noisy to tell by one pixel; the top trains and the bottom tests."""
     folder, crops = tmp_path_factory.mktemp("scene"), np.tile(np.arange(48) // 16, (48, 1))
     np.save(
         folder / "scene.npy", 10 + np.eye(8)[crops] + np.random.default_rng(0).normal(0, 0.7, (48, 48, 8))

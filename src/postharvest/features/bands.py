@@ -78,8 +78,9 @@ def _by_position(cube: Cube, bands: Bands) -> Resampling:
         counts = " or ".join(map(str, sorted({bands.camera_bands, len(bands)})))
         lacking = "the model's training cubes state" if bands.wavelengths is None else "it states"
         raise OtherBandsError(
-            f"{cube.path} has {count} bands where {counts} are expected, and {lacking} no wavelengths to match "
-            "them by. Export it with the same bands, or list the wavelengths in <cube name>.wavelengths.txt."
+            f"{cube.path} has {count} bands where {counts} are expected, and {lacking} no wavelengths to "
+            "match them by. Export it with the same bands, or list the wavelengths in <cube "
+            "name>.wavelengths.txt."
         )
     positions = np.array(bands.positions) if count == bands.camera_bands else np.arange(count)
     if bad := sorted(set(cube.bad_bands) & set(positions.tolist())):
@@ -111,9 +112,10 @@ def match_bands(cube: Cube, bands: Bands) -> Resampling:
     if (uncovered := ~between & (miss > max(bands.step / 2, 1.0))).any():
         lost = wanted[uncovered]
         raise OtherBandsError(
-            f"{cube.path} has {len(have)} usable bands from {have[0]:g} to {have[-1]:g} nm, and the model reads "
-            f"{wanted.min():g} to {wanted.max():g} nm. {len(lost)} of the model's bands, from {lost.min():g} to "
-            f"{lost.max():g} nm, are not covered. Use the same camera, or train a model on cubes like this one."
+            f"{cube.path} has {len(have)} usable bands from {have[0]:g} to {have[-1]:g} nm, and the model "
+            f"reads {wanted.min():g} to {wanted.max():g} nm. {len(lost)} of the model's bands, from "
+            f"{lost.min():g} to {lost.max():g} nm, are not covered. Use the same camera, or train a model "
+            "on cubes like this one."
         )
     share = np.where(between, (wanted - have[below]) / np.maximum(gap, _SAME_NM), 0).astype(np.float32)
     return Resampling(good[np.where(between, below, nearest)], good[np.where(between, above, nearest)], share)

@@ -61,7 +61,8 @@ class Calibration:
         span = self.white if self.dark is None else self.white - self.dark
         if np.mean(span > 0) < 0.5:
             raise UnreadableError(
-                f"The white reference of {cube.path.name} is no brighter than the dark one. They may be swapped."
+                f"The white reference of {cube.path.name} is no brighter than the dark one. They may be "
+                "swapped."
             )
         # A dead element of the sensor gives NaN, which its neighbouring bands then fill.
         return np.asarray(1 / np.where(span > 0, span, np.nan), dtype=np.float32)

@@ -30,7 +30,7 @@ def cube_brightness(overview: Floats) -> float:
 
 
 def shape_and_brightness(spectra: Floats, usual: float) -> Floats:
-    """Each spectrum divided by its brightness, which removes a round fruit's shading, then that brightness."""
+    """Each spectrum divided by its brightness, which removes a fruit's shading; then that brightness."""
     level = brightness(spectra)[..., None] + np.float32(_DARK_FLOOR * usual)
     features = np.empty((*spectra.shape[:-1], spectra.shape[-1] + 1), np.float32)
     np.divide(spectra, level, out=features[..., :-1])
@@ -50,12 +50,12 @@ def describe_fruit(overview: Floats, fruit: NDArray[np.bool_]) -> Floats:
 
 
 def with_contrast(features: Floats, typical: Floats) -> Floats:
-    """Add each pixel's difference from its fruit's typical features. Fruit differ more than early rot does."""
+    """Add each pixel's difference from its fruit's typical one. Fruit differ more than early rot does."""
     return np.concatenate([features, features - typical], axis=-1)
 
 
 def whole_fruit_features(descriptions: Floats, usual: float) -> Floats:
-    """From [..., 3, bands]: the mean spectrum's shape and brightness, the mean itself, and the relative spread."""
+    """From [..., 3, bands]: the mean's shape and brightness, the mean itself, and the relative spread."""
     mean, spread = descriptions[..., 0, :], descriptions[..., 1, :]
     relative = spread / (brightness(mean)[..., None] + _DARK_FLOOR * usual)
     return np.concatenate([shape_and_brightness(mean, usual), mean / usual, relative], axis=-1)
@@ -85,7 +85,7 @@ def saturated(stored: NDArray[Any], cube: Cube) -> NDArray[np.bool_]:
     """The pixels in which several bands sit at the sensor's highest count."""
     ceiling = cube.ceiling
     if ceiling is None:
-        # Few headers state it. Counts that pile up at the very top, one short of a power of two, give it away.
+        # Few headers state it. Counts that pile up at the top, one short of a power of two, give it away.
         top = float(np.max(stored, initial=0, where=np.isfinite(stored) & (stored != cube.ignore)))
         shifted = top > 0 and top % 16 == 0 and top + 16 == 2**16  # 12 bits at the top of 16
         ceiling = top if shifted or top in [2**bits - 1 for bits in range(8, 33)] else np.inf

@@ -82,7 +82,7 @@ class Cube:
         return values
 
     def strips(self, step: int = 1) -> Iterator[tuple[int, int]]:
-        """Row ranges that cover the cube, each a multiple of `step` high and small enough to hold in memory."""
+        """Row ranges that cover the cube, each a multiple of `step` high and small enough for memory."""
         rows, columns, bands = self.shape
         height = step * max(1, STRIP_VALUES // (columns * bands))
         return ((start, min(start + height, rows)) for start in range(0, rows, height))

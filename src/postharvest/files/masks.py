@@ -59,8 +59,9 @@ def read_legend(path: Path) -> dict[int, str]:
 def _check_size(path: Path, shape: tuple[int, ...], cube: Cube) -> None:
     if shape != cube.shape[:2]:
         raise UnreadableError(
-            f"The mask {path} is {' x '.join(map(str, shape))} (rows x columns), but its cube {cube.path.name} is "
-            f"{cube.shape[0]} x {cube.shape[1]}. Draw the mask on an image of the cube's own size."
+            f"The mask {path} is {' x '.join(map(str, shape))} (rows x columns), but its cube "
+            f"{cube.path.name} is {cube.shape[0]} x {cube.shape[1]}. Draw the mask on an image of the "
+            "cube's own size."
         )
 
 
@@ -92,7 +93,8 @@ def read_mask(path: Path, cube: Cube) -> NDArray[np.int32]:
     found = np.unique(values)
     if values.dtype.kind not in "buif" or len(found) > MOST_CLASSES or (found[found > 0] % 1).any():
         raise UnreadableError(
-            f"The mask {path} holds {len(found)} different values. It needs one whole number or one colour per "
-            f"class, {MOST_CLASSES} at most. Save it as a PNG, drawn with a hard pencil: JPEG and soft edges blur it."
+            f"The mask {path} holds {len(found)} different values. It needs one whole number or one colour "
+            f"per class, {MOST_CLASSES} at most. Save it as a PNG, drawn with a hard pencil: JPEG and soft "
+            "edges blur it."
         )
     return np.where((values >= 0) & (values < 2**31), values, np.int32(NO_VALUE)).astype(np.int32)

@@ -41,7 +41,7 @@ from postharvest.progress import log
 
 
 def over_cubes(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Cubes, or the strips of a lone cube, share the cores. Threads within a matrix product would only wait."""
+    """Cubes, or the strips of a lone cube, share the cores. BLAS threads would only wait for them."""
     with threadpool_limits(1, "blas"):
         return list(spread(function, items, "Reading cubes"))
 
@@ -80,14 +80,15 @@ def _threshold(file: ModelFile, settings: RotSettings, recall: float | None) -> 
         raise InputError("--recall needs affected cubes that were held out in training. Train on more fruit.")
     if len(held_out) < (needed := math.ceil(recall / (1 - recall) - 1e-9)):
         log.warning(
-            f"A recall of {recall:g} needs {needed} affected training cubes, and this model has {len(held_out)}. "
-            f"The threshold that catches them all is used; expect a recall near {1 - 1 / (len(held_out) + 1):.2f}."
+            f"A recall of {recall:g} needs {needed} affected training cubes, and this model has "
+            f"{len(held_out)}. The threshold that catches them all is used; expect a recall near "
+            f"{1 - 1 / (len(held_out) + 1):.2f}."
         )
     return recall_threshold(held_out, recall)
 
 
 def _overlay_paths(rows: Sequence[CubeFiles], folder: Path | None) -> list[Path | None]:
-    """Named after the cubes, and numbered where those share a name. The suffix keeps them off users' masks."""
+    """Named after the cubes, numbered where those share a name. The suffix keeps them off users' masks."""
     paths: list[Path | None] = []
     taken: set[str] = set()
     for number, files in enumerate(rows, 1):

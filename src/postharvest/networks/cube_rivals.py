@@ -26,7 +26,7 @@ class HybridSN(BlockNetwork):
             )
             channels, bands = filters, bands - depth + 1
         side = size - 8 * (1 - padding)
-        # It was published for 25-pixel patches. Larger blocks are pooled, or one layer would hold 50 M weights.
+        # Published for 25-pixel patches. Larger blocks are pooled, or one layer would hold 50 M weights.
         pool = max(side // self.PUBLISHED_SIDE, 1)
         self.head = nn.Sequential(
             nn.Conv2d(channels * bands, 64, 3, padding=padding),

@@ -32,7 +32,7 @@ def _activated(convolution: nn.Conv2d) -> nn.Sequential:
 class SpectralLayers(nn.Module):
     """Three d x 1 x 1 convolutions with valid padding, the last of which spans all that is left of the bands.
 
-    They see one pixel at a time, so they run as 2-D convolutions over a list of spectra: the same sums, faster.
+    Each sees one pixel, so they run as 2-D convolutions over a list of spectra: the same sums, faster.
     """
 
     def __init__(self, bands: int) -> None:
@@ -63,7 +63,7 @@ class SelectiveAttention(nn.Module):
 
 
 class BlockNetwork(nn.Module):
-    """A classifier of [batch, bands, size, size] blocks, in three steps so that blocks can share the first two."""
+    """A classifier of [batch, bands, size, size] blocks, in three steps; blocks can share the first two."""
 
     stride = 1
     """Input pixels from one cell of `features` to the next."""

@@ -26,7 +26,8 @@ def sections(evaluation: Evaluation) -> list[Section]:
     for name, scores in evaluation.figures["by_class"].items():
         rows = [(label, *figures.values()) for label, figures in scores["classes"].items()]
         caption = tr(
-            "{target}: overall accuracy (OA) {overall:.1%}; average of the classes' recalls (AA) {average:.1%}.",
+            "{target}: overall accuracy (OA) {overall:.1%}; average of the classes' recalls (AA) "
+            "{average:.1%}.",
             target=name,
             overall=scores["overall_accuracy"],
             average=scores["average_accuracy"],

@@ -74,7 +74,7 @@ def _study(file: ModelFile, settings: RotSettings, files: CubeFiles) -> _Study |
     fruit = plain.at_cube_size(plain.fruit, shape) & has_data(spectra)
     members = np.eye(len(legend.classes))[plain.at_cube_size(plain.classes(legend.background), shape)[fruit]]
     members = members[:, : len(legend.verdicts)]
-    # A window is set to the usual training spectrum at each pixel's own brightness, so only its shape is lost.
+    # A window becomes the usual spectrum at each pixel's own brightness, so only its shape is lost.
     usual = file.arrays["familiar"].mean(axis=0)
     flat = (spectra @ usual / (usual @ usual))[..., None] * usual
     changes = []
@@ -178,9 +178,9 @@ def explain_cubes(file: ModelFile, sheet: Sheet) -> Report:
         *skipped,
     ]
     caption = tr(
-        "Above: the mean spectrum of the pixels mapped to each class. Below: how far the fruit's chances move "
-        "(0 to 1) when a range of bands is replaced by the usual training spectrum. That shows what this model "
-        "relies on; `train rot --bands N` shows which bands would be enough."
+        "Above: the mean spectrum of the pixels mapped to each class. Below: how far the fruit's chances "
+        "move (0 to 1) when a range of bands is replaced by the usual training spectrum. That shows what "
+        "this model relies on; `train rot --bands N` shows which bands would be enough."
     )
     plot = Plot(partial(_draw_spectra, bands, legend, spectra, table), caption, (8.0, 5.5))
     maps = [_map_block(file, legend, study) for study in studies]

@@ -112,7 +112,7 @@ def draw_scan(seed: int | list[int], size: int, day: float, lesion_days: float) 
 
 
 def _counts(reflectance: Field, noise: np.random.Generator) -> NDArray[np.uint16]:
-    """What the 12-bit sensor records: the lamp's colour, its fall-off to both sides, dark current and noise."""
+    """What the 12-bit sensor records: the lamp's colour, its fall-off sideways, dark current and noise."""
     falloff = 1 - 0.25 * np.linspace(-1, 1, reflectance.shape[1], dtype=np.float32)[:, None] ** 2
     signal = reflectance * (falloff * _LAMP)
     signal += np.sqrt(0.5 * signal + 16) * noise.standard_normal(signal.shape, dtype=np.float32)
@@ -140,7 +140,7 @@ def _write_cube(header: Path, strips: list[NDArray[np.uint16]]) -> None:
 def simulate(folder: Path, seed: int = 0, *, fruit: int = 16, days: int = 3, size: int = 96) -> Path:
     """Simulate 150-band ENVI cubes of kiwifruit, with white and dark references and lesion masks.
 
-    Two fruit in three are inoculated. Their lesions show in the near infrared days before they show in colour.
+    Two fruit in three are inoculated. Their lesions show in the near infrared days before they discolour.
 
     Parameters
     ----------

@@ -99,17 +99,20 @@ def _notes(data: TrainingCubes, file: ModelFile, options: Options, outcomes: lis
     if data.settings.scene:
         notes.append(
             tr(
-                "Squares of the scene were held out in turn, and only pixels with no training pixel in their window are scored."
+                "Squares of the scene were held out in turn, and only pixels with no training pixel in "
+                "their window are scored."
             )
             if outcomes
             else tr(
-                "No labelled pixel lies far enough from the others to be scored. Use `evaluate` with a test mask."
+                "No labelled pixel lies far enough from the others to be scored. Use `evaluate` with a "
+                "test mask."
             )
         )
     if not data.settings.legend.values:
         notes.append(
             tr(
-                "With no masks to learn from, maps and affected shares are estimates. Only verdicts are scored."
+                "With no masks to learn from, maps and affected shares are estimates. Only verdicts are "
+                "scored."
             )
         )
     if options.bands is not None:

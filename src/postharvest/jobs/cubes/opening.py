@@ -60,8 +60,8 @@ def cube_column(sheet: Sheet, others: list[str | None]) -> str:
         raise InputError(f"{sheet.name} has no column of cube names, such as fruit01.hdr. Add one.")
     if len(found) > 1:
         raise InputError(
-            f"{sheet.name} names cubes in {', '.join(found)}. Keep one such column or, in training, pick it with "
-            "--views and name the references with --white and --dark."
+            f"{sheet.name} names cubes in {', '.join(found)}. Keep one such column or, in training, pick it "
+            "with --views and name the references with --white and --dark."
         )
     return found[0]
 

@@ -62,7 +62,7 @@ def _save(picture: Image.Image, path: Path) -> None:
 
 
 def save_maps(found: CubeMap, legend: Legend, shape: tuple[int, int], path: Path) -> None:
-    """Write the overlay and, as `<name>.classes.png`, each pixel's class in the training masks' own numbers."""
+    """Write the overlay and, as `<name>.classes.png`, each pixel's class in the masks' own numbers."""
     _save(Image.fromarray(draw_overlay(found, legend, shape)), path)
     classes = found.classes(legend.background)
     numbers = {index: value for value, index in sorted(legend.values.items(), reverse=True) if index >= 0}

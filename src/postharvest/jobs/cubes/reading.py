@@ -94,7 +94,7 @@ def suspicion(chances: Array, legend: Legend) -> Array:
 
 
 def decide(chances: Array, legend: Legend, threshold: float | None = None) -> Array:
-    """The likeliest verdict or, with a threshold, the likeliest affected class of each fruit that reaches it."""
+    """The likeliest verdict or, with a threshold, the likeliest affected class where it is reached."""
     if threshold is None:
         return np.asarray(chances.argmax(axis=1))
     worst = np.array(legend.affected)[chances[:, legend.affected].argmax(axis=1)]

@@ -128,7 +128,7 @@ def rot_evaluation(outcomes: list[Outcome], notes: list[str]) -> Evaluation:
 
 
 def recall_table(legend: Legend, held_out: Array, measured: Array, chances: Array) -> list[dict[str, float]]:
-    """What each `--recall` does on these cubes. `held_out` are the suspicions of the affected training cubes."""
+    """What each `--recall` does on these cubes. `held_out` are the affected training cubes' suspicions."""
     scored = np.isfinite(chances[:, 0]) & (measured >= 0)
     affected, suspected = measured[scored] != legend.healthy, suspicion(chances[scored], legend)
     if not len(held_out) or affected.all() or not affected.any():

@@ -18,7 +18,7 @@ class Legend(BaseModel):
     """The background, if it is one of them, comes last; the others are the possible verdicts."""
     has_background: bool = False
     healthy: int | None = Field(None, ge=0)
-    """With a healthy class, any other on the fruit counts as affected. Without, the commonest is the verdict."""
+    """With a healthy class, any other counts as affected. Without, the commonest is the verdict."""
     values: dict[int, int] = {}
     """The class of each mask value, or UNLABELLED. Empty for a model trained on one label per cube."""
 
@@ -66,7 +66,7 @@ class RotSettings(BaseModel):
     dark: str | None = None
     """The training sheet's reference columns."""
     scene: bool = False
-    """Whether it was trained on the masks of one or two scenes, so that areas are scored rather than fruit."""
+    """Whether it was trained on one or two scenes, so that areas are scored rather than fruit."""
     finds_backdrop: bool = False
     """Whether a `backdrop` kernel model tells fruit from backdrop."""
     contrast: bool = False
@@ -85,7 +85,7 @@ class RotSettings(BaseModel):
 
     @property
     def kinds_of_evidence(self) -> int:
-        """A verdict weighs the worst pixels, the mean pixel and the whole fruit, as far as the labels allow."""
+        """A verdict weighs the worst pixels, the mean pixel and the whole fruit, as the labels allow."""
         both = self.legend.healthy is not None and not self.legend.values
         return 1 + both + bool(self.whole_fruit_models)
 

@@ -31,7 +31,7 @@ _DEEPEST_SHADOW = 0.3
 @dataclass
 class Cutouts:
     images: Array
-    """[images, side, side, bands] on disk: resized cubes or single patches, in units of the usual brightness."""
+    """[images, side, side, bands] on disk: resized cubes or patches, divided by the usual brightness."""
     side: int
     places: Array
     """[cutouts, 3]: the image, top row and left column."""
@@ -111,8 +111,9 @@ def cut(
     places, y, codes = map(np.concatenate, zip(*parts, strict=True))
     if len(set(y)) < 2:
         raise InputError(
-            f"The masks give {len(y)} labelled blocks, of {len(set(y))} classes. For small lesions or sparse labels, "
-            "lower --block or --rot-share, or give --patch 7 to label patches by their centre pixel."
+            f"The masks give {len(y)} labelled blocks, of {len(set(y))} classes. For small lesions or "
+            "sparse labels, lower --block or --rot-share, or give --patch 7 to label patches by their "
+            "centre pixel."
         )
     stored = np.memmap(store, np.float16, "r", shape=(count, *images.shape[1:]))
     unit = np.where(np.isin(codes, samples.unit_codes), np.searchsorted(samples.unit_codes, codes), -1)

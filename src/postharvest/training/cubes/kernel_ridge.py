@@ -34,7 +34,7 @@ def within_classes(features: Array, y: Array) -> Array:
 def leading(signal: Array, noise: Array | None, count: int) -> tuple[Array, Array]:
     """The largest ratios of one covariance to another, and their directions, which have unit noise."""
     ratios, directions = eigh(signal, noise)
-    return np.maximum(ratios[::-1][:count], 0), directions[:, ::-1][:, :count]
+    return np.maximum(ratios[: -count - 1 : -1], 0), directions[:, : -count - 1 : -1]
 
 
 def noise_fraction(features: Array, neighbours: Array, count: int) -> Array:
@@ -61,7 +61,7 @@ def fit_kernels(
     balanced: bool = False,
     landmarks: int = LANDMARKS,
 ) -> list[KernelModel]:
-    """Kernel ridge regression onto one-hot classes by Nystrom's method, for several ridges at the cost of one.
+    """Kernel ridge regression onto classes by Nystrom's method; several ridges cost as much as one.
 
     At `sharpness` 1, two typical rows have a closeness of 1/e. The first rows become the landmarks, so give
     the rows in random order. The models differ only in `weights` and `bias`.

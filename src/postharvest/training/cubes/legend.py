@@ -17,7 +17,8 @@ from postharvest.model.arrays import Array
 from postharvest.training.options.rot import Options
 
 _HEALTHY = re.compile(
-    r"(healthy?|sound|control|normal|good|intact|uninfected|unaffected|mock|ck)([ _-].*)?|ok|健康.*|正常.*|对照.*|完好|好果",
+    r"(healthy?|sound|control|normal|good|intact|uninfected|unaffected|mock|ck)([ _-].*)?"
+    r"|ok|健康.*|正常.*|对照.*|完好|好果",
     re.I,
 )
 # These mean healthy only as one of two classes: among several, 0 or "fresh" may be a grade or a variety.

@@ -157,8 +157,9 @@ def _check_units(sheet: Sheet, cubes: Sequence[Labelled], usual: float) -> None:
     for cube in cubes:
         if not 1 / OTHER_UNITS < (ratio := cube.brightness / usual) < OTHER_UNITS:
             raise InputError(
-                f"{sheet.where(cube.row)}: {cube.files.cube} is {ratio:.2g} times as bright as the other cubes. "
-                "Raw counts and reflectance cannot be mixed: give every cube its references, or remove this row."
+                f"{sheet.where(cube.row)}: {cube.files.cube} is {ratio:.2g} times as bright as the other "
+                "cubes. Raw counts and reflectance cannot be mixed: give every cube its references, or "
+                "remove this row."
             )
 
 

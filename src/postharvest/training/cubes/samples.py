@@ -80,7 +80,7 @@ def backdrop_arrays(data: TrainingCubes, chosen: Array) -> dict[str, Array]:
 
 
 def draw_places(classes: Array, count: int, random: np.random.Generator) -> Array:
-    """Flat positions in random order. A class's share goes by the root of its area, so small lesions count."""
+    """Flat positions in random order. A class's share is the root of its area, so small lesions count."""
     areas = np.bincount(classes[classes >= 0], minlength=1)
     quota = np.zeros(len(areas))
     for _ in areas:  # what a small class cannot use passes to the others
@@ -160,6 +160,7 @@ def draw_samples(data: TrainingCubes, seed: int) -> Samples:
     if len(set(groups)) < FEWEST_GROUPS or len(set(drawn.y)) < 2:
         raise InputError(
             f"The labelled pixels of '{data.target}' that hold data cover {len(set(drawn.y))} classes in "
-            f"{len(set(groups))} places. Label two classes or more, in at least {FEWEST_GROUPS} fruit or parts of the scene."
+            f"{len(set(groups))} places. Label two classes or more, in at least {FEWEST_GROUPS} fruit or "
+            "parts of the scene."
         )
     return Samples(drawn, _joined(probes, codes, seed), np.array(descriptions), codes, groups, classes)

@@ -71,7 +71,7 @@ def _vote(scores: Array, probes: Array, window: int) -> Array:
 
 
 def _whole_projections(features: Array, y: Array) -> Iterator[Array]:
-    """Ways to look at whole fruit: by shape, by level, and with the spread too; each plain, evened and supervised."""
+    """Views of whole fruit (shape, level, and both with the spread), each plain, evened and supervised."""
     bands = features.shape[1] // 3
     for columns in (np.arange(bands + 1), np.arange(bands + 1, 2 * bands + 1), np.arange(features.shape[1])):
         scale = spread_of(features[:, columns])
@@ -113,11 +113,13 @@ class Spectra:
     def _fitter(self, pixels: Pixels, contrast: float) -> Callable[..., list[KernelModel]]:
         """`fit_kernels` on these pixels, still to be given a sharpness and ridges.
 
-        `contrast` is the share of the distance between two pixels that comes from their contrast with their fruit.
+        `contrast` is the share of the distance between two pixels that their contrast with their fruit makes.
         """
         pixels, legend = pixels.take(slice(PIXELS)), self.data.settings.legend
         halves, shares = [pixels.spectra], [1.0]
         if not self.data.settings.scene:
+            # Cubes of one even colour, or of one pixel, have no contrast but rounding errors.
+            contrast *= bool(np.abs(pixels.spectra[:, 0, -1]).max() > 1e-4)
             halves, shares = np.split(pixels.spectra, 2, axis=-1), [1 - contrast, contrast]
         blocks = []
         for half, share in zip(halves, shares, strict=True):
@@ -138,7 +140,7 @@ class Spectra:
     def _held_out_scores(
         self, pixels: Pixels, scored: Pixels, units: Array, contrast: float, sharpnesses: Sequence[float]
     ) -> Array:
-        """[sharpnesses, ridges, ..., classes] for the scored pixels, each by models that never saw its group."""
+        """[sharpnesses, ridges, ..., classes] for the scored pixels, by models that never saw their group."""
         classes = len(self.data.settings.legend.classes)
         scores = np.zeros((len(sharpnesses), len(RIDGES), *scored.spectra.shape[:-1], classes), np.float32)
         for training, held_out in self._inner_folds(units):

@@ -26,7 +26,7 @@ class Options(NetworkOptions, TrainOptions):
     """Names for mask values, such as 0=background,1=healthy,2=rot,255=unlabelled. Default: the classes.txt
     beside the masks."""
     healthy: str | None = None
-    """The class of sound fruit, or `none`. Every other class then counts as affected. Default: found by name."""
+    """The class of sound fruit, or `none`. Any other counts as affected. Default: found by name."""
     bands: int | None = Field(None, ge=1)
     """Choose this many bands and train on those alone. The report plots accuracy against their number."""
     resize: int | None = Field(None, ge=8, le=2048)
