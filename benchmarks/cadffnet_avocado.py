@@ -12,7 +12,7 @@ import postharvest
 from benchmarks.common import DATA, show
 from postharvest.model.scores import group_bootstrap
 
-NETWORK = {"method": "cadffnet", "epochs": 3, "size": 128}  # a twentieth of the default recipe's work
+NETWORK = {"method": "cadffnet", "epochs": 2, "size": 128}  # a thirtieth of the default recipe's work
 VARIANTS = {
     "cadffnet": NETWORK,
     "sknet-softmax": NETWORK | {"softmax": "branches", "int8": False},

@@ -19,7 +19,7 @@ from postharvest.training.options.cadffnet import CadffnetOptions
 from postharvest.training.photo_cache import load_photos
 from postharvest.training.photo_network import flips
 
-PAIRS, BATCH, EPOCHS = 48, 16, 3
+PAIRS, BATCH, EPOCHS = 32, 16, 3
 LEAVES = [DATA / "large-leaves" / name for name in ("green_1.jpg", "green_2.jpg", "brown.jpg")]
 TO_TENSOR = transforms.Compose(
     [transforms.Resize((224, 224)), transforms.ToTensor(), transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD)]
@@ -78,12 +78,13 @@ def our_epochs(pairs, y):
 def main():
     pairs = list(islice(zip(cycle(LEAVES), cycle(LEAVES[1:])), PAIRS))
     y = np.random.default_rng(0).normal(size=(PAIRS, 1)).astype(np.float32)
-    decoding, epoch, hardware = our_epochs(pairs, y)
     plain = plain_epochs(pairs, y)
+    decoding, epoch, hardware = our_epochs(pairs, y)
     times = {
         "plain float32 DataLoader loop": plain,
         "ours, first epoch (decodes the photos)": decoding + epoch,
         "ours, every later epoch": epoch,
+        "ours, mean of the recipe's 20 epochs": decoding / 20 + epoch,
     }
     rows = [
         {"loop": name, "seconds": seconds, "speed-up": plain / seconds} for name, seconds in times.items()

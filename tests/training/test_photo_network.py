@@ -75,9 +75,13 @@ def test_heat_maps_survive_an_unreadable_row(model, sheet):
     assert any("gone.png" in block for block in section.blocks if isinstance(block, str))
 
 
-def test_deca_on_another_backbone_is_refused(sheet):
-    with pytest.raises(postharvest.InputError, match="--deca none"):
-        postharvest.train("moisture", sheet, **OPTIONS | {"branch_network": "test_efficientnet"})
+@pytest.mark.parametrize(
+    ("network", "deca", "fix"),
+    [("test_efficientnet", "1", "--deca none"), ("test_vit", "none", "convolutional")],
+)
+def test_an_unsuitable_backbone_is_refused(sheet, network, deca, fix):
+    with pytest.raises(postharvest.InputError, match=fix):
+        postharvest.train("moisture", sheet, **OPTIONS | {"branch_network": network, "deca": deca})
 
 
 class LinearBody(nn.Module):

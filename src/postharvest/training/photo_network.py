@@ -86,7 +86,7 @@ def _reading(output: Array) -> Array:
 
 
 def int8_is_as_good(small: Array, full: Array, y: Array) -> bool:
-    """Its error must not rise, and it must stay near the full network: a few groups can be matched by luck."""
+    """Its error must not rise, and it must stay near the full network: on few groups, luck can win."""
     error = _error(full, y)
     return _error(small, y) <= _SAME_ERROR * error and _error(small, _reading(full)) <= _MOST_DRIFT * error
 

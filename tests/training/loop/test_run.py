@@ -129,6 +129,11 @@ def test_a_missing_device_is_refused():
         train(device="cuda:99")
 
 
+def test_running_out_of_memory_names_the_fix():
+    with pytest.raises(InputError, match="--batch-size"):
+        train(build=lambda: torch.empty(2**58))
+
+
 def test_no_batch_has_a_single_row():
     for count in range(2, 40):
         for size in (2, 3, 16):

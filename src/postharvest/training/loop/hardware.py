@@ -1,7 +1,9 @@
 """Devices, random numbers and the processes that `torchrun` starts."""
 
 import atexit
+import ctypes
 import os
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ from postharvest.training.ranks import process_count
 
 Value = TypeVar("Value")
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 _random_numbers = threading.RLock()
 
 
@@ -24,6 +27,36 @@ def seeded(seed: int) -> Iterator[None]:
     with _random_numbers, torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         yield
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Keep freed memory for the next step. glibc would return it, then fault it in again page by page."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:  # back to where glibc's own tuning ends up
+        libc.mallopt(_M_MMAP_MAX, 2**16)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)
+
+
+@contextmanager
+def refusing_when_full() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # only CUDA raises a class of its own
+        if not any(words in str(error) for words in ("out of memory", "DefaultCPUAllocator")):
+            raise
+        raise InputError(
+            "Training ran out of memory. Lower --batch-size or --size, or choose a smaller network."
+        ) from error
 
 
 def choose_device(name: str) -> torch.device:

@@ -229,7 +229,7 @@ class _Run:
 
 def _train(run: _Run, checkpoint: Checkpoint, held_out: Examples | None, augment: Augment | None) -> None:
     step_seconds: list[float] = []
-    with deferred_interrupt() as interrupt:
+    with deferred_interrupt() as interrupt, hardware.reusing_memory():
         while not run.finished:
             run.network.train()
             for rows in track(run.remaining_batches(), f"{run.label}, epoch {len(run.history.training) + 1}"):
@@ -283,7 +283,7 @@ def train_network(
 
     `held_out` chooses the epoch, so take it from other groups than both the training and the scored rows.
     """
-    with hardware.seeded(recipe.seed):
+    with hardware.seeded(recipe.seed), hardware.refusing_when_full():
         network = build()
         run = _Run(network, examples, loss, recipe, label)
         checkpoint = _checkpoint_for(run, held_out, augment)
@@ -293,14 +293,8 @@ def train_network(
                 "already trained" if run.finished else f"resuming in epoch {len(run.history.training) + 1}"
             )
         del state
-        try:
-            if not run.finished:
-                _train(run, checkpoint, held_out, augment)
-        except torch.OutOfMemoryError as error:
-            raise InputError(
-                f"The graphics card ran out of memory with batches of {recipe.batch_size}. "
-                "Lower --batch-size or --size, or use --device cpu."
-            ) from error
+        if not run.finished:
+            _train(run, checkpoint, held_out, augment)
     return Trained(network.cpu().eval(), run.history, checkpoint.path)
 
 

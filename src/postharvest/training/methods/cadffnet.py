@@ -46,6 +46,20 @@ class Body(nn.Module):
         except NoStagesError as error:
             raise InputError(f"--branch-network: {error} Add --deca none.") from error
         self.width = self.network.width
+        if options.branch_network and not self._gives_maps(side := options.size or PAPER_SIZE):
+            raise InputError(
+                f"--branch-network {options.branch_network} gives no feature maps at {side} pixels. "
+                "Choose a convolutional network, such as mobilenetv2_100, or a larger --size."
+            )
+
+    @torch.no_grad()
+    def _gives_maps(self, side: int) -> bool:
+        views = len(self.network.branches)
+        try:
+            maps = self.eval().maps(torch.zeros(1, views, 3, side, side))
+        except (RuntimeError, AssertionError):
+            return False
+        return maps.ndim == 5 and views * maps.shape[2] == self.width
 
     def maps(self, images: Tensor) -> Tensor:
         return torch.stack(self.network.view_maps(images.unbind(1)), 1)
