@@ -20,6 +20,7 @@ from postharvest.parallel import spread
 # Up to this many pixels, each is classified. Beyond, every second one, or as few as keep the map in bounds.
 _EVERY_PIXEL_UP_TO = 400_000
 _MOST_MAP_CELLS = 1_000_000
+_COULD_BE_HEALTHY = 0.25
 _SPECTRA_IN_CACHE = 256
 _VALUES_PER_BATCH = 2_000_000
 
@@ -72,12 +73,21 @@ def _layers(file: ModelFile, settings: RotSettings, scores: Array, spectra: Arra
     return scores, known, fruit, spectra[..., display_bands(settings.bands)]
 
 
+def _pixel_model(file: ModelFile, settings: RotSettings, typical: Array) -> KernelModel:
+    """Contrast shows a lesion only on healthy peel: not on a fruit rotten all over, nor on an empty tray."""
+    alone, features = (
+        KernelModel.stored(file.arrays, "pixel"),
+        shape_and_brightness(typical, settings.brightness),
+    )
+    if settings.contrast and softmax(alone.scores(features))[settings.legend.healthy] > _COULD_BE_HEALTHY:
+        return KernelModel.stored(file.arrays, "contrast").against(features)
+    return alone
+
+
 def _pixel_strip(
-    file: ModelFile, settings: RotSettings, scan: Scan, step: int, typical: Array, span: tuple[int, int]
+    file: ModelFile, settings: RotSettings, scan: Scan, step: int, model: KernelModel, span: tuple[int, int]
 ) -> tuple[Array, ...]:
-    spectra, model = scan.rows(*span, step), KernelModel.stored(file.arrays, "pixel")
-    if settings.contrast:
-        model = model.against(shape_and_brightness(typical, settings.brightness))
+    spectra = scan.rows(*span, step)
     return _layers(file, settings, model.scores(shape_and_brightness(spectra, settings.brightness)), spectra)
 
 
@@ -140,7 +150,7 @@ def _map_pixels(file: ModelFile, settings: RotSettings, scan: Scan, typical: Arr
     step = 1 if pixels <= _EVERY_PIXEL_UP_TO else max(2, math.ceil(math.sqrt(pixels / _MOST_MAP_CELLS)))
     read = partial(_patch_strip, file, settings, scan, step)
     if settings.reads == "pixels":
-        read = partial(_pixel_strip, file, settings, scan, step, typical)
+        read = partial(_pixel_strip, file, settings, scan, step, _pixel_model(file, settings, typical))
     strips = spread(read, list(scan.cube.strips(step)), "Mapping the cube")
     scores, known, fruit, colours = map(np.concatenate, zip(*strips, strict=True))
     if settings.reads == "pixels":

@@ -70,7 +70,7 @@ class RotSettings(BaseModel):
     finds_backdrop: bool = False
     """Whether a `backdrop` kernel model tells fruit from backdrop."""
     contrast: bool = False
-    """Whether the `pixel` kernel model also sees how a pixel differs from the rest of its fruit."""
+    """Whether a `contrast` kernel model, beside `pixel`, also sees how a pixel differs from its fruit."""
     reads: Literal["pixels", "blocks", "patches"] = "pixels"
     window: int = Field(1, ge=1, le=63)
     """The side of the square whose pixels vote, or of a network's patch."""

@@ -36,7 +36,7 @@ from postharvest.training.options.rot import Options
 from postharvest.training.splits import group_folds
 
 COMPONENTS = 24
-CONTRASTS = (0.0, 0.5, 0.95)
+CONTRASTS = (0.5, 0.95)
 SHARPNESSES = (1.0, 3.0, 0.2)
 RIDGES = (1e-4, 1e-3, 1e-5, 1e-6)
 WINDOWS = (9, 5, 1)
@@ -70,6 +70,12 @@ def _vote(scores: Array, probes: Array, window: int) -> Array:
     return np.asarray((scores * weights).sum(axis=(-3, -2)) / np.maximum(weights.sum(axis=(1, 2)), 1))
 
 
+def _sparing_healthy(model: KernelModel, held_out: Array, healthy: int) -> KernelModel:
+    """Labels do not say how much peel is rotten, so set the map's threshold by the healthy fruit's pixels."""
+    lead = np.quantile(held_out.max(axis=1) - held_out[:, healthy], 1 - _HEALTHY_PIXELS_BEYOND)
+    return replace(model, bias=model.bias + lead * np.eye(len(model.bias), dtype=np.float32)[healthy])
+
+
 def _whole_projections(features: Array, y: Array) -> Iterator[Array]:
     """Views of whole fruit (shape, level, and both with the spread), each plain, evened and supervised."""
     bands = features.shape[1] // 3
@@ -94,6 +100,11 @@ class Spectra:
     samples: Samples
     options: Options
 
+    @property
+    def _has_contrast(self) -> bool:
+        """Only a fruit with healthy peel has something to contrast a pixel with."""
+        return self.data.settings.legend.healthy is not None and not self.data.settings.scene
+
     def splits(self) -> list[NetworkSplit]:
         samples, every = self.samples, np.arange(len(self.samples.groups))
         folds = group_folds(
@@ -117,7 +128,7 @@ class Spectra:
         """
         pixels, legend = pixels.take(slice(PIXELS)), self.data.settings.legend
         halves, shares = [pixels.spectra], [1.0]
-        if not self.data.settings.scene:
+        if self._has_contrast:
             # Cubes of one even colour, or of one pixel, have no contrast but rounding errors.
             contrast *= bool(np.abs(pixels.spectra[:, 0, -1]).max() > 1e-4)
             halves, shares = np.split(pixels.spectra, 2, axis=-1), [1 - contrast, contrast]
@@ -162,12 +173,22 @@ class Spectra:
                 trials.update(zip(product([contrast], sharpnesses, RIDGES, [window]), votes, strict=True))
             return min(trials, key=lambda setting: soft_error(trials[setting], probes.y))
 
-        for contrast in CONTRASTS[:1] if self.data.settings.scene else CONTRASTS:
+        def model_for(setting: tuple[float, float, float, int]) -> KernelModel:
+            (model,) = self._fitter(pixels, setting[0])(setting[1], [setting[2]])
+            legend = self.data.settings.legend
+            if not legend.values and legend.healthy is not None and (probes.y == legend.healthy).any():
+                model = _sparing_healthy(model, trials[setting][probes.y == legend.healthy], legend.healthy)
+            return as_logits(model, fit_temperature(trials[setting], probes.y))
+
+        plain = best = best_after(0.0, SHARPNESSES[:1])
+        for contrast in CONTRASTS if self._has_contrast else ():
             best = best_after(contrast, SHARPNESSES[:1])
-        contrast, sharpness, ridge, window = best = best_after(best[0], SHARPNESSES[1:])
-        (model,) = self._fitter(pixels, contrast)(sharpness, [ridge])
-        model = as_logits(model, fit_temperature(trials[best], probes.y))
-        return Mapper({"window": window, "contrast": not self.data.settings.scene}, model.arrays("pixel"))
+        best = best_after(best[0], SHARPNESSES[1:])
+        arrays = model_for(best).arrays("contrast") if best[0] else {}
+        alone = model_for(plain if best[0] else best)
+        if self._has_contrast:
+            alone = alone.against(np.zeros(len(alone.projection) // 2, np.float32))
+        return Mapper({"window": best[3], "contrast": best[0] > 0}, arrays | alone.arrays("pixel"))
 
     def _likely_lesions(self, pixels: Pixels, units: Array, healthy: int) -> Pixels:
         """Keep, of each affected fruit, the pixels that look least like those of the healthy fruit.
@@ -228,9 +249,7 @@ class Spectra:
         samples, usual = self.samples, self.data.settings.brightness
         drawn = drawn.of_units(units)
         features = shape_and_brightness(drawn.spectra[..., chosen], usual)
-        if (
-            not self.data.settings.scene
-        ):  # a scene is no fruit, and its pixels see nothing beyond their window
+        if self._has_contrast:
             typical = shape_and_brightness(samples.descriptions[:, TYPICAL][:, chosen], usual)
             own = typical[cube_of(samples.unit_codes)[drawn.unit]]
             features = with_contrast(features, np.expand_dims(own, tuple(range(1, features.ndim - 1))))
