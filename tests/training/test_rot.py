@@ -202,7 +202,7 @@ def test_labels_that_only_name_the_fruit_score_at_chance(tmp_path):
         ([0, 1, 2], ["1", "2", "background"], 0),
         ([0, 255, 128], ["128", "255", "background"], 1),
         ([0, 0, 255], ["healthy", "affected"], 0),
-        ([255, 1, 2], ["1", "2"], None),
+        ([255, 1, 2], ["1", "2"], 0),
     ],
 )
 def test_masks_without_names_are_understood(fruit, tmp_path, recode, classes, healthy):

@@ -43,7 +43,7 @@ def describe_fruit(overview: Floats, fruit: NDArray[np.bool_]) -> Floats:
 
     The typical spectrum has the median shape, which a lesion on less than half of the fruit hardly moves.
     """
-    spectra = overview[fruit | ~fruit.any()].astype(np.float64)
+    spectra = overview[fruit | ~fruit.any()]
     levels = brightness(spectra)[:, None]
     typical = np.median(spectra / np.maximum(levels, 1e-30), axis=0) * np.median(levels)
     return np.stack([spectra.mean(axis=0), spectra.std(axis=0), typical]).astype(np.float32)
@@ -68,7 +68,7 @@ def find_backdrop(overview: Floats) -> NDArray[np.bool_] | None:
     border[1:-1, 1:-1] = False
     if min(known.shape) < 8 or known[border].mean() < 0.5:
         return None
-    distance = brightness(overview - np.median(overview[border & known], axis=0))
+    distance = brightness(overview - np.median(overview[border & known], axis=0).astype(np.float32))
     # The root keeps a fruit's dim rim on the fruit's side of Otsu's threshold.
     levels = (
         255 * np.sqrt(distance / max(float(np.percentile(distance[known], 99)), 1e-30)).clip(0, 1)
@@ -100,4 +100,4 @@ def display_bands(bands: Bands) -> NDArray[np.intp]:
         nearest = np.abs(axis[:, None] - _RED_GREEN_BLUE_NM).argmin(axis=0)
         if np.abs(axis[nearest] - _RED_GREEN_BLUE_NM).max() < 50:
             return np.asarray(nearest)
-    return np.argsort(axis)[(np.array([0.8, 0.5, 0.2]) * len(axis)).astype(np.intp)]
+    return np.asarray(np.argsort(axis)[(np.array([0.8, 0.5, 0.2]) * len(axis)).astype(np.intp)])

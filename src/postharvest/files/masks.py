@@ -26,7 +26,9 @@ def value_name(value: int) -> str:
 
 def _colour_values(rgb: NDArray[Any]) -> NDArray[Any]:
     red, green, blue = np.moveaxis(rgb.astype(np.int32), -1, 0)
-    return np.where((red == green) & (green == blue), red, _COLOUR + (red << 16) + (green << 8) + blue)
+    return np.asarray(
+        np.where((red == green) & (green == blue), red, _COLOUR + (red << 16) + (green << 8) + blue)
+    )
 
 
 def parse_value(text: str) -> int:

@@ -162,7 +162,9 @@ def evaluate(file: ModelFile, sheet: Sheet) -> Evaluation:
     scored = sheet.take(rows)
     groups = groups_if_given(scored, file.manifest.group)
     masks = scored.paths(column) if legend.values else [None] * len(rows)
-    tasks = list(zip(files_for(file, settings, scored), masks, groups, map(sheet.where, rows), strict=True))
+    tasks = list(
+        zip(files_for(file, settings, scored), masks, groups, map(sheet.where, rows.tolist()), strict=True)
+    )
     score = partial(_score_row, file, settings, len(rows))
     readings, marks, verdicts, trained_on = zip(*over_cubes(score, tasks), strict=True)
     chances, measured = chances_of(file, readings), np.array(verdicts)

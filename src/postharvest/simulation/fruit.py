@@ -66,7 +66,7 @@ class Scan:
         absorbed += at(self.water) * _WATER * (1 + 0.25 * flooded)
         ratio = absorbed / (at(self.scatter) * _SCATTER * (1 - 0.4 * flooded))
         fruit = (1 + ratio - np.sqrt(ratio * (ratio + 2))) * at(self.light) + at(self.gloss)
-        return np.where(at(self.mask) > 0, fruit, 0.035 + 0.015 * _DEPTH).astype(np.float32)
+        return np.asarray(np.where(at(self.mask) > 0, fruit, 0.035 + 0.015 * _DEPTH), dtype=np.float32)
 
 
 def draw_scan(seed: int | list[int], size: int, day: float, lesion_days: float) -> Scan:
@@ -76,9 +76,8 @@ def draw_scan(seed: int | list[int], size: int, day: float, lesion_days: float) 
 
     def mottle(cells: int, spread: float) -> Field:
         coarse = own.normal(size=(cells, cells)).astype(np.float32)
-        return np.exp(
-            spread * cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC), dtype=np.float32
-        )
+        smooth = cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
+        return np.asarray(np.exp(spread * smooth), dtype=np.float32)
 
     def disc(centre: NDArray[np.float64], radius: float) -> Field:
         return np.asarray(np.hypot(along - centre[0], across - centre[1]) / radius, dtype=np.float32)
@@ -116,7 +115,7 @@ def _counts(reflectance: Field, noise: np.random.Generator) -> NDArray[np.uint16
     falloff = 1 - 0.25 * np.linspace(-1, 1, reflectance.shape[1], dtype=np.float32)[:, None] ** 2
     signal = reflectance * (falloff * _LAMP)
     signal += np.sqrt(0.5 * signal + 16) * noise.standard_normal(signal.shape, dtype=np.float32)
-    return np.clip(signal + _DARK_COUNTS + 0.5, 0, _FULL_SCALE).astype(np.uint16)
+    return np.asarray(np.clip(signal + _DARK_COUNTS + 0.5, 0, _FULL_SCALE), dtype=np.uint16)
 
 
 def _write(path: Path, content: bytes) -> None:

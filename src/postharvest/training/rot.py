@@ -20,7 +20,7 @@ from postharvest.jobs.trained import with_results
 from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.clock import clock_inputs, clock_name
-from postharvest.model.evaluation import Evaluation, Outcome
+from postharvest.model.evaluation import Outcome
 from postharvest.model.file import ModelFile
 from postharvest.model.manifest import Target
 from postharvest.reports.rot import band_section
@@ -150,7 +150,7 @@ def _train(sheet: Sheet, options: Options) -> TrainedModel:
     file.arrays["commonest_class"] = np.array(_commonest_class(trainer))
     outcomes = _outcomes(trainer, held_out, chances, _add_clock(file, data, sheet, options.seed))
 
-    evaluation: Evaluation = rot_evaluation(outcomes, _notes(data, file, options, outcomes))
+    evaluation = rot_evaluation(outcomes, _notes(data, file, options, outcomes))
     measured = np.array([cube.verdict for cube in data.cubes])
     evaluation.figures["recall"] = recall_table(legend, file.arrays["affected_held_out"], measured, chances)
     sections = method.sections()

@@ -43,7 +43,7 @@ class CubeMap:
     def classes(self, background: int | None) -> Array:
         classes = self.chances.argmax(axis=-1).astype(np.int8)
         classes[~self.known] = UNLABELLED if background is None else background
-        return classes
+        return np.asarray(classes)
 
     def at_cube_size(self, layer: Array, shape: tuple[int, int]) -> Array:
         if self.step is None:

@@ -29,7 +29,7 @@ def class_colours(legend: Legend) -> Array:
         colours[legend.healthy] = _HEALTHY_COLOUR
     if legend.has_background:
         colours[-1] = 0
-    return colours.astype(np.uint8)
+    return np.asarray(colours, dtype=np.uint8)
 
 
 def _shown_size(shape: tuple[int, int]) -> tuple[int, int]:

@@ -55,7 +55,7 @@ class HeldOut:
 
 def _far_from_training(classes: Array, position: int, scored: Array, window: int) -> Array:
     """A scene's mask, cut down to the held-out areas' pixels that have no training pixel in their window."""
-    rows, columns = np.indices(classes.shape, sparse=True)
+    rows, columns = np.arange(classes.shape[0])[:, None], np.arange(classes.shape[1])
     held_out = np.isin(unit_codes(position, rows, columns, classes.shape, scene=True), scored)
     near = cv2.dilate(((classes >= 0) & ~held_out).astype(np.uint8), np.ones((window, window), np.uint8))
     return np.where(held_out & (near == 0), classes, UNLABELLED)

@@ -140,7 +140,7 @@ def mask_legend(surveys: Sequence[MaskSurvey], masks: Sequence[Path], options: O
     )
     if 0 not in legend.values:
         legend.values[0] = UNLABELLED
-    if legend.healthy is None and options.healthy is None and background and len(surveys) > 2:
+    if legend.healthy is None and options.healthy is None and len(surveys) > 2:
         legend.healthy = _on_every_fruit(surveys, legend)
     return legend
 

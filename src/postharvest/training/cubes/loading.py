@@ -219,7 +219,7 @@ def load_cubes(sheet: Sheet, options: Options) -> TrainingCubes:
     if not len(rows):
         raise InputError(f"{sheet.name}: '{target}' is blank in every row. Fill in a label or a mask's name.")
     groups = read_groups(sheet.take(rows), options.group)
-    places = [sheet.where(row) for row in rows]
+    places = [sheet.where(row) for row in rows.tolist()]
     cameras = list(
         spread(_camera, list(zip(places, [files[row] for row in rows], strict=True)), "Opening cubes")
     )

@@ -235,7 +235,8 @@ class Spectra:
             [scores_of(fit(), features[held_out]) for fit in candidates(training)]
             for training, held_out in folds
         ]
-        scores, truth = np.concatenate(parts, axis=2), y[np.concatenate([held_out for _, held_out in folds])]
+        scores: Array = np.concatenate(parts, axis=2)
+        truth = y[np.concatenate([held_out for _, held_out in folds])]
         errors = np.array([[soft_error(one, truth) for one in by_ridge] for by_ridge in scores])
         # With few cubes the single best is partly luck, so several of the best share the vote.
         best = [
