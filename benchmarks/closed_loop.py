@@ -25,7 +25,7 @@ OPTIONS = {
     "use": "hour,stage,stage_hours",
     "sensor": ["image=yellow_share,*_mean,*_std", "odour=odour_*", "moisture=weight_loss,stem_moisture"],
 }
-SEED = 1000
+SEED = 2000
 
 
 def train(cures=60, **changes):
@@ -79,6 +79,7 @@ if __name__ == "__main__":
         "advice from a hybrid model, 8 cures": train(8),
     }
     show("200 new loads", summary([run_all(models, Loads.draw(200, SEED), None, SEED)]))
+    del models["advice from a hybrid model, 8 cures"]
     seeds = range(SEED + 1, SEED + 9)
     runs = [run_all(models, Loads.draw(25, seed), Constants().off_by(0.3, seed), seed) for seed in seeds]
     show("200 new loads in 8 barns whose every constant is 30% up or down", summary(runs))

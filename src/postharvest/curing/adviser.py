@@ -15,7 +15,7 @@ from postharvest.language import phrase
 OLDEST_HOURS = 1.5  # odour and photos often come once an hour
 EXTENSION_HOURS = 3.0
 NOTICE_HOURS = 1.0  # a hold is lengthened this long before it would end
-SMALLEST_REVISION = 1.0  # hours; the fusion paper's bound on an error that does not matter
+SMALLEST_REVISION = 2.0  # hours; about what a good model's switch hour is uncertain by
 AIRING = 2.0  # °C off the wet-bulb, for leaf that has yellowed faster than it has wilted
 SMALLEST_CHANGE = 0.3  # °C; a model's smaller wobbles are not worth a write
 
