@@ -60,7 +60,7 @@ class Trial:
                     self.acknowledged[name, f"r{number}"] = values
                 self.refused += answer.status_code == 503
                 self.counts["other answers"] += answer.status_code not in (200, 503)
-                if number % 40 == 0:
+                if number % 20 == 0:
                     answer = self.station.http.post(
                         f"/api/barns/{name}/frames", content=self._frame + b"%d" % number
                     )
@@ -79,7 +79,7 @@ class Trial:
     @contextlib.contextmanager
     def busy(self):
         self._busy.set()
-        threads = [threading.Thread(target=work) for work in (self._send, self._run_controllers)]
+        threads = [threading.Thread(target=work) for work in (*[self._send] * 3, self._run_controllers)]
         for thread in threads:
             thread.start()
         try:

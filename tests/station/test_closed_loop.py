@@ -47,7 +47,7 @@ async def test_a_controller_in_whole_fahrenheit_keeps_its_own_figures(yard):
     ]
     schedule = 'unit = "F"\nstart = 80\n[limits]\nregion = "us"\n'
     schedule += "".join(
-        f'[[stage]]\nphase = "{phase}"\ndry = {dry}\nwet = {wet}\nramp = 2\nhold = {hold}\nyellow_share = 80\n'
+        f'[[stage]]\nphase="{phase}"\ndry={dry}\nwet={wet}\nramp=2\nhold={hold}\nyellow_share=80\n'
         for phase, dry, wet, hold in stages
     )
     registers = EXAMPLE_MAP.read_text(encoding="utf-8").replace('unit = "C"', 'unit = "F"')

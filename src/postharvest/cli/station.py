@@ -84,7 +84,7 @@ def key(
     """
     with _records(station) as (settings, engine), engine.connect() as connection:
         from postharvest.station.credentials import Holder, issue
-        from postharvest.station.serving import address_for_people, link_with_qr_code
+        from postharvest.station.sign_in_links import address_for_people, link_with_qr_code
 
         if barn is not None and barn not in {entry.id for entry in settings.barn}:
             raise InputError(f"--barn: {station.name} has no barn with the id {barn!r}.")
@@ -150,10 +150,11 @@ def export(station: Path, /, *, output: Output, cure: list[str] | None = None) -
     with _records(station, must_exist=True) as (settings, engine), engine.connect() as connection:
         from postharvest.station.clock import Clock
         from postharvest.station.export import export_cures
-        from postharvest.station.station import stored_clock
+        from postharvest.station.station import stored_mark
 
         clock = Clock()
-        stored_clock(connection, clock)
+        if mark := stored_mark(connection):
+            clock.offsets = mark.offsets
         sheets = export_cures(connection, settings.data, clock, cure or ())
     sheets.to_folder(output)
     print(f"Wrote {output}. To train, run there:\n{sheets.commands()}", end="")

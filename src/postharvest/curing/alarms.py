@@ -39,6 +39,7 @@ KINDS: dict[str, tuple[Level, str]] = {
     "siren": ("warning", phrase("Siren not answering")),
     "webhook": ("warning", phrase("Alarms not delivered")),
     "write_failed": ("notice", phrase("Change not taken by the controller")),
+    "stage_went_back": ("notice", phrase("Controller went back a stage")),
     "outage": ("notice", phrase("Station was down")),
     "clock": ("notice", phrase("Clock changed")),
 }
@@ -99,7 +100,7 @@ class BarnFacts:
     ceilings: Mapping[str, float] = field(default_factory=dict)
     stage: int = 0
     hours_over: float | None = None  # beyond the stage's ramp and hold; negative before their end
-    last_stage: bool = False
+    program_over: bool = False
     leaf_is_dry: bool = False  # with no water left to give, it lets the wet-bulb sink
     broken_limit: Message | None = None
     period: AirPeriod | None = None
@@ -128,7 +129,7 @@ def _controller(facts: BarnFacts, tolerances: Tolerances) -> Iterator[Finding]:
         text = phrase("The controller reports a fault: {name} (code {code}).")
         yield Finding("controller_fault", message(text, name=FAULT_NAMES.get(name, name), code=code), name)
     over = facts.hours_over
-    if facts.last_stage and over is not None and over > -0.2:
+    if facts.program_over:
         yield Finding(
             "program_over", message(phrase("The last hold is over. Check the leaf and end the cure."))
         )

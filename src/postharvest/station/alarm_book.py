@@ -5,7 +5,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from postharvest.curing.alarms import KINDS, SEVERITY, BarnFacts, Debouncer, Finding, Level
+from postharvest.curing.alarms import (
+    KINDS,
+    SEVERITY,
+    BarnFacts,
+    Debouncer,
+    Finding,
+    Level,
+    Tolerances,
+    find_faults,
+)
 from postharvest.curing.messages import Message
 from postharvest.station.barn import AIR_CHANNELS, Barn, Site, new_id
 from postharvest.station.storage import tables
@@ -171,7 +180,7 @@ def _camera_silent_for(barn: Barn, now: float) -> float | None:
     return now - last if now - max(last, barn.awake_since) > allowed else None
 
 
-def facts_of(barn: Barn) -> BarnFacts:
+def _facts(barn: Barn) -> BarnFacts:
     now, cure, snapshot = barn.now(), barn.state.cure, barn.fresh_snapshot
     if (silent_for := _silent_for(barn, now)) is not None:
         return BarnFacts(silent_for=silent_for)
@@ -192,6 +201,7 @@ def facts_of(barn: Barn) -> BarnFacts:
         leaf_is_dry = any(later.phase == "stem drying" for later in stages[: stage + 1])
     expected_on = cure is not None and (bool(cure.preset) or now - cure.started > START_GRACE_SECONDS)
     off = barn.state.running is False
+    over = position.stage_hours - position.step.ramp_hours - position.step.hold_hours if position else None
     return BarnFacts(
         good=good,
         marked=marked,
@@ -202,10 +212,21 @@ def facts_of(barn: Barn) -> BarnFacts:
         targets={} if off else barn.targets(good, position),
         ceilings=ceilings,
         stage=stage,
-        hours_over=position.stage_hours - sum(position.step[2:]) if position else None,
-        last_stage=stage == barn.stage_count,
+        hours_over=over,
+        program_over=(over is not None and over >= 0 and stage == barn.stage_count)
+        or (cure is not None and cure.complete and (off or position is None)),
         leaf_is_dry=leaf_is_dry,
         broken_limit=barn.broken_limit,
         period=barn.period,
         camera_silent_for=_camera_silent_for(barn, now),
     )
+
+
+def faults_of(barn: Barn, tolerances: Tolerances) -> list[Finding]:
+    if barn.in_use:
+        return find_faults(_facts(barn), tolerances)
+    if barn.controller is None:
+        return []
+    # An idle barn may be switched off at the wall, but one never heard from is wrongly set up.
+    kinds = ("controller_fault",) if barn.state.latest else ("link_lost",)
+    return [found for found in find_faults(_facts(barn), tolerances) if found.kind in kinds]

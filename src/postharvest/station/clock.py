@@ -32,7 +32,7 @@ class Clock:
         steady: Callable[[], float] = time.monotonic,
     ) -> None:
         self.speed = 1.0
-        self._offsets = [(0.0, 0.0)]
+        self.offsets = [(0.0, 0.0)]
         self._gaps: list[tuple[float, float]] = []
         self._wall, self._steady = wall, steady
         self._origin, self._started = wall(), steady()
@@ -42,16 +42,16 @@ class Clock:
         return self._origin + (self._steady() - self._started) * self.speed
 
     def mark(self) -> ClockMark:
-        return ClockMark(self.now(), list(self._offsets), list(self._gaps))
+        return ClockMark(self.now(), list(self.offsets), list(self._gaps))
 
     def resume(self, mark: ClockMark) -> float:
         """Carry on from an earlier run. Returns the seconds since then, negative if the clock went back."""
-        wall, self._offsets = self.now(), list(mark.offsets)
-        away = wall - self._offsets[-1][1] - mark.seconds
+        wall, self.offsets = self.now(), list(mark.offsets)
+        away = wall - self.offsets[-1][1] - mark.seconds
         start = mark.seconds + max(away, 0.001)
         self._origin -= wall - start
         if away < 0:
-            self._offsets.append((start, wall - start))
+            self.offsets.append((start, wall - start))
         self._gaps = [*mark.gaps, (mark.seconds, start)] if away > LONG_GAP_SECONDS else list(mark.gaps)
         return away
 
@@ -76,13 +76,13 @@ class Clock:
         if abs(moved) < JUMP_SECONDS:
             return 0.0
         self._wall_lead += moved
-        self._offsets.append((self.now(), self._offsets[-1][1] + moved))
+        self.offsets.append((self.now(), self.offsets[-1][1] + moved))
         return moved
 
     def local(self, seconds: float) -> datetime:
-        offset = self._offsets[max(bisect_right(self._offsets, (seconds, float("inf"))) - 1, 0)][1]
+        offset = self.offsets[max(bisect_right(self.offsets, (seconds, float("inf"))) - 1, 0)][1]
         return datetime.fromtimestamp(seconds + offset).astimezone()
 
     def seconds_at(self, unix_time: float) -> float:
         """By the machine's clock as it now stands."""
-        return unix_time - self._offsets[-1][1]
+        return unix_time - self.offsets[-1][1]

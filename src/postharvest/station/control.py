@@ -11,7 +11,7 @@ from postharvest.station.devices.modbus import NoAnswerError
 from postharvest.station.devices.registers import BULB_SETTINGS, Snapshot
 from postharvest.station.offers import Offer, current_offer, original_table
 from postharvest.station.readings import take_reading
-from postharvest.station.state import Entry, Write, WriteStatus, differences
+from postharvest.station.state import Entry, Outcome, Write, WriteStatus, differences
 from postharvest.station.storage import tables
 from postharvest.station.storage.store import Row, StorageError
 
@@ -24,6 +24,7 @@ SETTING_NAMES = {
     "ramp": phrase("ramp time"),
     "hold": phrase("hold time"),
 }
+OUTCOME_NAMES = {"finished": phrase("Finished"), "stopped": phrase("Stopped"), "faulted": phrase("Faulted")}
 Notify = Callable[[Barn, str, Message], None]
 
 
@@ -86,20 +87,46 @@ def enter_stage(barn: Barn, stage: int, since: float, who: str = "") -> Row:
     return barn.event("stage", said, who=who, at=max(since, cure.started), stage=stage)
 
 
-def follow_stage(barn: Barn) -> list[Row]:
+def close_cure(barn: Barn, outcome: Outcome, reason: str, who: str, *why: Message) -> list[Row]:
+    cure = barn.state.cure
+    assert cure is not None
+    template = phrase("Cure ended in stage {stage} of {count}: {outcome}.")
+    said = Message(
+        template, {"stage": cure.stage, "count": barn.stage_count, "outcome": OUTCOME_NAMES[outcome]}
+    )
+    rows = [barn.event("end", said, *why, who=who, text=reason), barn.cure_row(cure, outcome, reason)]
+    barn.state.cure, barn.forecast = None, None
+    return rows
+
+
+def follow_stage(barn: Barn, notify: Notify | None = None) -> list[Row]:
     """Keep an open cure in step with the controller, joining it wherever it is found running."""
     cure, snapshot = barn.state.cure, barn.fresh_snapshot
     if cure is None or snapshot is None or snapshot.stage is None or snapshot.stage > barn.stage_count:
         return []
+    if snapshot.running is False:  # some controllers show stage 1 as soon as they stop
+        return []
     since = barn.heard_at - 3600 * snapshot.hours
     # A cure opened while the controller still showed the end of the last one starts over with it.
-    restarted = snapshot.stage == 1 and cure.stage > 1 and cure.stage_since <= cure.started
-    if (restarted or not cure.preset) and snapshot.running is not False:
+    restarted = snapshot.stage == 1 < cure.stage == barn.stage_count and cure.stage_since <= cure.started
+    if restarted or not cure.preset:
+        cure.complete = False
         cure.preset = cure.first_preset = original_table(barn)
         before = cure.preset[: snapshot.stage - 1]
         cure.hour_zero = since - 3600 * sum(step.ramp_hours + step.hold_hours for step in before)
         return [enter_stage(barn, snapshot.stage, since), barn.cure_row(cure)]
-    if cure.preset and snapshot.stage != cure.stage:
+    if cure.complete and snapshot.stage == 1 < cure.stage:
+        return close_cure(
+            barn, "finished", "", STATION, Message(phrase("The controller has begun a new run."))
+        )
+    last = barn.state.program[-1]
+    cure.complete = (
+        snapshot.stage == barn.stage_count and snapshot.hours > last.ramp_hours + last.hold_hours - 0.25
+    )
+    if notify and snapshot.stage < cure.stage:
+        template = phrase("It went from stage {before} to stage {stage}. If nobody did that, check it.")
+        notify(barn, "stage_went_back", Message(template, {"before": cure.stage, "stage": snapshot.stage}))
+    if snapshot.stage != cure.stage:
         return [enter_stage(barn, snapshot.stage, min(max(since, cure.stage_since + 1), barn.heard_at))]
     return []
 
@@ -140,7 +167,7 @@ def take_snapshot(barn: Barn, snapshot: Snapshot, notify: Notify, *, as_reading:
         if program != state.program:
             rows += _yield_to_hand(barn, program)
             changed = True
-        rows += follow_stage(barn)
+        rows += follow_stage(barn, notify)
     if as_reading:
         reading = take_reading(barn, snapshot.values, now)
         rows += _watch_set_points(barn) if barn.has_table else []
@@ -174,6 +201,10 @@ async def _carry_out(barn: Barn, offer: Offer, who: str, notify: Notify) -> bool
                 id=new_id(), time=barn.now(), who=who, why=why, entry=entry, before=entry.held_in(expected)
             )
             rows.append(_write_row(barn, state.pending, "pending"))
+        # Logging can take seconds on a slow disk, which is time enough for somebody to turn a knob.
+        if (await barn.controller.read()).program != barn.snapshot.program:
+            await _read(barn, notify, as_reading=False)
+            return False
         try:
             await barn.controller.write(*entry)
         except NoAnswerError as error:

@@ -29,10 +29,6 @@ def _digest(key: str) -> str:
     return hashlib.sha256(key.strip().encode(errors="replace")).hexdigest()
 
 
-def sign_in_link(address: str, key: str) -> str:
-    return f"{address}/sign-in?key={key}"
-
-
 def issue(connection: Connection, holder: Holder) -> str:
     """Make a key. This is the only time that it can be seen."""
     if holder.barn and holder.role != "device":

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
+from postharvest.curing.adviser import Forecast
+from postharvest.curing.messages import Message
+from postharvest.errors import InputError
 from postharvest.station.barn import Barn
 from postharvest.station.frames import decode
 from postharvest.station.models import Models
@@ -14,7 +17,6 @@ from postharvest.station.storage import queries, tables
 from postharvest.station.storage.queries import SLOT_SECONDS, Record
 
 if TYPE_CHECKING:
-    from postharvest.curing.adviser import Forecast
     from postharvest.curing.schedule import Position
     from postharvest.jobs.schedule import ScheduleReader
 
@@ -58,13 +60,15 @@ def _forecast(
     position: "Position",
     data: Path,
     inputs: dict[str, Any],
-) -> "Forecast":
+) -> Forecast:
     import pandas as pd
 
     rows = [inputs | row | {"photo": data / row["@frame"] if "@frame" in row else None} for row in rows]
-    return reader.forecast(
-        pd.DataFrame(rows, columns=list(dict.fromkeys(["hour", *reader.columns]))), position
-    )
+    recent = pd.DataFrame(rows, columns=list(dict.fromkeys(["hour", *reader.columns])))
+    try:
+        return reader.forecast(recent, position)
+    except InputError as error:
+        return Forecast(doubt=Message("{cause}", {"cause": str(error)}))
 
 
 async def refresh_forecast(barn: Barn, models: Models) -> None:

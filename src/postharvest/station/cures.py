@@ -7,13 +7,12 @@ from postharvest.curing.messages import Message
 from postharvest.errors import InputError
 from postharvest.language import phrase, tr
 from postharvest.station.barn import AIR_CHANNELS, Barn, ConflictError, new_id
-from postharvest.station.control import enter_stage, follow_stage
+from postharvest.station.control import close_cure, enter_stage, follow_stage
 from postharvest.station.models import Models
 from postharvest.station.settings import Mode
 from postharvest.station.state import Cure, Outcome, Seen
 
 MODE_NAMES = {"watch": phrase("Watch"), "approve": phrase("Approve"), "auto": phrase("Auto")}
-OUTCOME_NAMES = {"finished": phrase("Finished"), "stopped": phrase("Stopped"), "faulted": phrase("Faulted")}
 LEAF_READING_LASTS = 2 * 86400.0
 
 
@@ -68,9 +67,7 @@ async def end_cure(barn: Barn, who: str, outcome: Outcome, reason: str, cure_id:
         raise InputError(tr("Say why the cure did not finish."))
     async with barn.changing() as rows:
         cure = open_cure(barn, cure_id)
-        said = Message(phrase("Cure ended: {outcome}."), {"outcome": OUTCOME_NAMES[outcome]})
-        rows += [barn.event("end", said, who=who, text=reason), barn.cure_row(cure, outcome, reason)]
-        barn.state.cure, barn.forecast = None, None
+        rows += close_cure(barn, outcome, reason, who)
     return cure
 
 
@@ -97,7 +94,9 @@ async def correct_stage(barn: Barn, models: Models, who: str, stage: int, hours_
                 model.simulated,
             )
         said = Message(phrase("Stage corrected to {stage}."), {"stage": stage})
-        rows.append(barn.event("correction", said, who=who, stage=stage, since=since))
+        shown = barn.state.frame  # the operator has most likely judged by the frame on the page
+        labelled = min(since, shown.time) if shown and now - shown.time < 3600 else since
+        rows.append(barn.event("correction", said, who=who, stage=stage, since=labelled))
         if not barn.has_table and stage != cure.stage:
             rows.append(enter_stage(barn, stage, since, who))
 

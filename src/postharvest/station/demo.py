@@ -16,12 +16,13 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 
 from postharvest.curing.humidity import relative_humidity
 from postharvest.curing.schedule_file import read_schedule
+from postharvest.features.leaf_colour import COLOUR_NAMES
 from postharvest.files.settings import read_toml
 from postharvest.simulation.barn import Barn as SimulatedBarn
 from postharvest.simulation.barn import Loads
 from postharvest.simulation.controller import Controllers
 from postharvest.simulation.frames import draw_frame
-from postharvest.simulation.sensors import Sensors
+from postharvest.simulation.sensors import ODOUR_NAMES, Sensors
 from postharvest.station import control, cures
 from postharvest.station.barn import Barn, ConflictError
 from postharvest.station.clock import Clock
@@ -154,6 +155,10 @@ class Yard:
                 await cures.end_cure(barn, WHO, "finished", "")
         elif simulated.barn.hours[0] - simulated.frame_hour >= frame_hours:
             await take_frame(barn, self.station.models, simulated.photograph())
+            if self.station.models.schedule_for(barn):  # the sensors that `simulate cures` logs
+                sensors = {name: round(simulated.values[name], 3) for name in (*COLOUR_NAMES, *ODOUR_NAMES)}
+                async with barn.lock:
+                    self.station.store.later(*take_reading(barn, sensors, barn.now()))
 
     async def _read_directly(self, barn: Barn, simulated: SimulatedController) -> None:
         snapshot = simulated.map.decode(dict(enumerate(simulated.registers())))

@@ -74,7 +74,7 @@ def _schedule_rows(cure: Record, rows: Rows, events: Sequence[Record]) -> Rows:
         end = next(
             (time for time, number in began if time > max(start, began[0][0]) and number != stage), None
         )
-        if end is None and cure["outcome"] == "finished":
+        if end is None and cure["outcome"] == "finished" and stage == len(preset):
             end = rows[-1]["@time"]
         decided = after if after["@stage"] == stage else row
         log.append(
@@ -193,8 +193,10 @@ class _Pipe:
     def close(self) -> None: ...
 
 
-def export_cures(connection: Connection, data: Path, clock: Clock, ids: Sequence[str] = ()) -> Export:
-    """The cures named, however they ended; or else every flue cure that finished."""
+def export_cures(
+    connection: Connection, data: Path, clock: Clock, ids: Sequence[str] = (), most: int = 0
+) -> Export:
+    """The cures named, however they ended; else the flue cures that finished: all, or the newest `most`."""
     known = {cure["id"]: cure for cure in reversed(queries.cures(connection))}
     for name in ids:
         if name not in known or known[name]["ended"] is None:
@@ -202,7 +204,7 @@ def export_cures(connection: Connection, data: Path, clock: Clock, ids: Sequence
                 f"No ended cure has the id {name!r}. End it first, or check the id on its record."
             )
     finished = [cure for cure in known.values() if cure["outcome"] == "finished" and cure["kind"] == "flue"]
-    if not (chosen := [known[name] for name in dict.fromkeys(ids)] or finished):
+    if not (chosen := [known[name] for name in dict.fromkeys(ids)] or finished[-most:]):
         raise InputError("No flue cure has finished yet, so there is nothing to export.")
     export = Export(data)
     for cure in chosen:

@@ -75,17 +75,20 @@ def _without_a_model(photos: Sequence[bytes]) -> LeafAnswer:
 def _with_model(file: "ModelFile", photos: Sequence[bytes], inputs: Mapping[str, object]) -> LeafAnswer:
     import pandas as pd
 
+    from postharvest.files.pairs import names_the_back
     from postharvest.files.sheets import read_sheet
     from postharvest.jobs.photo_model import read_photos
     from postharvest.model.columns import encode_columns
 
     manifest, target = file.manifest, file.manifest.targets[0]
-    if len(photos) < len(manifest.views):
+    back_first = names_the_back(manifest.views[0])
+    if len(photos) < max(len(manifest.views), 2 * back_first):
         raise InputError(tr("This model needs a photo of each side."))
     given = {name.casefold(): value for name, value in inputs.items()}
     row = {"#": 1} | {column.name: given.get(column.name.casefold()) for column in manifest.inputs}
     columns, (column_flags,) = encode_columns(read_sheet(pd.DataFrame([row])), manifest.inputs)
-    outputs = read_photos(file, [photos[: len(manifest.views)]], columns)
+    in_order = photos[::-1] if back_first else photos
+    outputs = read_photos(file, [in_order[: len(manifest.views)]], columns)
     if retake := _retake(outputs.flags[0]):
         return retake
     value, low, high = (float(part[0]) for part in target.reading(outputs.output[:, 0]))

@@ -1,10 +1,13 @@
 """Model files, watched so that copying a new one over an old one swaps it while the station runs."""
 
 import asyncio
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from PIL import Image
 
 from postharvest.errors import InputError
 from postharvest.progress import log
@@ -73,8 +76,7 @@ class Slot:
 
 def _load(job: Job, path: Path) -> "tuple[ModelFile, Any]":
     # Imported here: a station with no model has no use for onnxruntime's memory.
-    from postharvest.jobs.schedule import ScheduleReader
-    from postharvest.jobs.stage import StageReader
+    from postharvest.jobs.photo_model import read_photos
     from postharvest.model.file import read_model_file
 
     file = read_model_file(path)
@@ -82,9 +84,19 @@ def _load(job: Job, path: Path) -> "tuple[ModelFile, Any]":
         raise InputError(f"{path.name} is a {file.manifest.job} model. Use one from `train {job}`.")
     if job == "stage" and len(file.manifest.views) != 1:
         raise InputError(f"{path.name} reads several views, and a barn has one camera. Train it with one.")
+    if job == "schedule":
+        from postharvest.jobs.schedule import ScheduleReader
+
+        return file, ScheduleReader(file)
+    # A model that opens but cannot run must not take the place of one that works.
+    blank = io.BytesIO()
+    Image.new("RGB", (64, 64), "olive").save(blank, "PNG")
+    read_photos(file, [[blank.getvalue()] * len(file.manifest.views)])
     if job == "moisture":
         return file, None
-    return file, StageModel(StageReader(file)) if job == "stage" else ScheduleReader(file)
+    from postharvest.jobs.stage import StageReader
+
+    return file, StageModel(StageReader(file))
 
 
 class Models:

@@ -1,7 +1,10 @@
 """Advice as an operator meets it: what would be written, in what order, or why nothing may be."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 from postharvest.curing.adviser import OLDEST_HOURS, SIGNS, Reading, advise
 from postharvest.curing.alarms import dry_wicks
@@ -13,6 +16,7 @@ from postharvest.station.barn import Barn, in_tenths, new_id, with_preset
 from postharvest.station.state import Entry, differences
 
 ADVISE_EVERY_SECONDS = 60.0
+RAMP_ROUNDING_HOURS = 0.25  # a table in °F can seem this far off once it is put in tenths of a °C
 
 _BY_HAND = phrase("This stage was changed by hand at the controller, so the station leaves it alone.")
 _SIMULATED = phrase("This comes from a model trained on simulated data, which never writes to a real barn.")
@@ -46,24 +50,35 @@ def _breached(schedule: Schedule, position: Position, program: Program) -> set[t
 
 
 def safe_order(
-    schedule: Schedule, position: Position, program: Program, wanted: list[Entry]
+    schedule: Schedule,
+    position: Position,
+    program: Program,
+    wanted: list[Entry],
+    as_held: Callable[[Entry], Entry] = lambda entry: entry,
 ) -> list[Entry] | None:
     """Order single writes so that each passes the limits and leaves a table that does.
 
     The station may die between any two, and the controller then runs what it has. A limit that the table
     broke beforehand is its owner's affair, and is only not made worse.
     """
-    tolerated, ordered, left = _breached(schedule, position, program), [], list(wanted)
+
+    def part_way(entry: Entry) -> Entry:
+        allowed = enforce(schedule, position, in_tenths(entry.put_in(program))).program
+        return as_held(entry._replace(value=entry.held_in(allowed)))
+
+    def is_safe(entry: Entry) -> bool:
+        moves = entry.value != entry.held_in(program)
+        return moves and _breached(schedule, position, entry.put_in(program)) <= tolerated - {entry[:2]}
+
+    tolerated, ordered, left = _breached(schedule, position, program), list[Entry](), list(wanted)
     while left:
-        for entry in left:
-            if _breached(schedule, position, entry.put_in(program)) <= tolerated - {entry[:2]}:
-                break
-        else:
+        # Two values can each wait for the other, as a lower dry-bulb and the longer ramp after it do.
+        step = next(filter(is_safe, chain(left, map(part_way, left))), None)
+        if step is None or len(ordered) > 3 * len(wanted):
             return None
-        program = entry.put_in(program)
-        tolerated.discard(entry[:2])
-        ordered.append(entry)
-        left.remove(entry)
+        program, left = step.put_in(program), [entry for entry in left if entry != step]
+        tolerated.discard(step[:2])
+        ordered.append(step)
     return ordered
 
 
@@ -71,7 +86,9 @@ def _signs(barn: Barn) -> dict[str, Reading]:
     """The newest good value of each sign. One marked reading thus changes nothing."""
     now, cure, readings = barn.now(), barn.state.cure, {}
     for channel in ("dry_bulb", "wet_bulb", *SIGNS):
-        if latest := barn.state.latest.get(channel):
+        latest = barn.state.latest.get(channel)
+        # A sign that was sent late may be the last load's.
+        if latest and (channel not in SIGNS or cure is None or latest.time >= cure.started):
             value = math.nan if latest.good_value is None else latest.good_value
             readings[channel] = Reading(value, (now - latest.good_time) / 3600)
     if cure and (seen := cure.seen) and seen.number:
@@ -101,10 +118,15 @@ def _obstacle(barn: Barn, position: Position, wanted: list[Entry]) -> Message | 
     return Message(_SIMULATED) if simulated and not barn.site.simulated else None
 
 
+def _in_its_steps(barn: Barn, entry: Entry) -> Entry:
+    if barn.controller and barn.has_table:
+        return entry._replace(value=barn.controller.map.as_held(*entry))
+    return entry
+
+
 def _as_held(barn: Barn, entries: list[Entry]) -> list[Entry]:
     """The entries in the controller's own steps, less those that it holds already."""
-    if barn.controller and barn.has_table:
-        entries = [entry._replace(value=barn.controller.map.as_held(*entry)) for entry in entries]
+    entries = [_in_its_steps(barn, entry) for entry in entries]
     return [entry for entry in entries if entry.value != entry.held_in(barn.state.program)]
 
 
@@ -122,7 +144,11 @@ def _advice(barn: Barn, position: Position) -> Offer | None:
     hold = (position.stage, "hold")
     # What the limits would mend without any advice is reported, and left to the table's owner.
     owners = [entry for entry in differences(position.program, as_it_is.program) if entry[:2] != hold]
-    stages = {entry.stage for entry in owners}
+    stages = {
+        entry.stage
+        for entry in owners
+        if entry.setting != "ramp" or abs(entry.value - entry.held_in(position.program)) > RAMP_ROUNDING_HOURS
+    }
     barn.broken_limit = next(
         (breach for breach in as_it_is.breaches if breach.values["stage"] in stages), None
     )
@@ -141,8 +167,8 @@ def _advice(barn: Barn, position: Position) -> Offer | None:
         return offer
     if obstacle := _obstacle(barn, position, wanted):
         return replace(offer, blocked=obstacle)
-    ordered = safe_order(schedule, position, barn.state.program, wanted)
-    if ordered is None or any(entry.stage == position.stage for entry in owners):
+    ordered = safe_order(schedule, position, barn.state.program, wanted, partial(_in_its_steps, barn))
+    if ordered is None or position.stage in stages:
         return replace(offer, blocked=Message(_OUTSIDE_LIMITS))
     return replace(offer, writes=tuple(ordered), dismissed=barn.state.cure.dismissed == gist)
 
@@ -168,7 +194,9 @@ def _restoration(barn: Barn, position: Position | None) -> Offer | None:
     else:
         return None
     schedule = with_preset(barn.settings.schedule, original_table(barn))
-    ordered = safe_order(schedule, position, state.program, _as_held(barn, wanted))
+    ordered = safe_order(
+        schedule, position, state.program, _as_held(barn, wanted), partial(_in_its_steps, barn)
+    )
     gist = repr(["restore", sorted(wanted)])
     if not ordered:
         return None

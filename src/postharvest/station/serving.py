@@ -2,27 +2,26 @@
 
 import asyncio
 import contextlib
-import io
+import gc
 import ipaddress
 import logging
 import signal
 import socket
 import ssl
-import sys
 from collections.abc import Callable
 from typing import Any
 
-import segno
 import uvicorn
 
 from postharvest.errors import InputError
-from postharvest.station.credentials import Holder, holders, issue, sign_in_link
+from postharvest.station.clock import Clock
+from postharvest.station.credentials import Holder, holders, issue
 from postharvest.station.settings import Settings
+from postharvest.station.sign_in_links import address_for_people, link_with_qr_code
 from postharvest.station.station import Station, only_station
 from postharvest.station.web.app import build_app
 
 FIRST_OPERATOR = "owner"
-_EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 def listen(settings: Settings) -> socket.socket:
@@ -40,40 +39,24 @@ def listen(settings: Settings) -> socket.socket:
     return listener
 
 
-def address_for_people(settings: Settings, port: int) -> str:
-    host = settings.host
-    if host in _EVERY_ADDRESS:
-        host = socket.gethostname()
-        with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
-            # Connecting a datagram socket sends nothing. It only picks the interface for a broadcast.
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
-            probe.connect(("255.255.255.255", 9))
-            host = probe.getsockname()[0]
-    return f"{'https' if settings.certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-
-
-def link_with_qr_code(address: str, key: str) -> str:
-    link, code = sign_in_link(address, key), io.StringIO()
-    blocks = "utf" in (sys.stdout.encoding or "").lower()
-    segno.make(link).terminal(code, compact=blocks, border=2)
-    return f"  {link}\n\n{code.getvalue()}"
+def _first_key(station: Station) -> str | None:
+    """A key for the owner, if the station has no operator."""
+    with station.store.engine.connect() as connection:
+        known = holders(connection).values()
+        connection.rollback()  # SQLite cannot turn a read into a write once the station has written
+        if any(holder.role == "operator" for holder in known):
+            return None
+        name = FIRST_OPERATOR
+        while any(holder.name == name for holder in known):
+            name += "+"
+        return issue(connection, Holder(name, "operator"))
 
 
 def _greeting(station: Station, listener: socket.socket, station_file: str | None) -> str:
     host, port = listener.getsockname()[:2]
     address = address_for_people(station.settings, port)
     lines = [f"The station is at {address} with {len(station.barns)} barns. Ctrl-C stops it."]
-    with station.store.engine.connect() as connection:
-        needs_key = not any(holder.role == "operator" for holder in holders(connection).values())
-        taken = {holder.name for holder in holders(connection).values()}
-    if needs_key:
-        name = next(
-            name
-            for n in range(len(taken) + 1)
-            if (name := f"{FIRST_OPERATOR} {n or ''}".strip()) not in taken
-        )
-        with station.store.engine.connect() as connection:
-            key = issue(connection, Holder(name, "operator"))
+    if key := _first_key(station):
         lines += [
             "Sign in with this link, which is shown only once. Keep it private:",
             link_with_qr_code(address, key),
@@ -114,6 +97,7 @@ async def serve_station(
     except ssl.SSLError as error:
         raise InputError(f"`certificate` and `private_key` are not a matching PEM pair: {error}.") from error
     server = uvicorn.Server(config)
+    gc.freeze()  # or every full collection walks the libraries' objects, and stalls a page by 100 ms
     # uvicorn passes the signal on once it has stopped. These handlers let the station finish writing first.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
@@ -122,9 +106,9 @@ async def serve_station(
         await server.serve([listener])
 
 
-def run(settings: Settings, station_file: str) -> None:
+def run(settings: Settings, station_file: str, clock: Clock | None = None) -> None:
     async def main() -> None:
-        await serve_station(Station(settings), listener, station_file)
+        await serve_station(Station(settings, clock), listener, station_file)
 
     with listen(settings) as listener, only_station(settings):
         asyncio.run(main())

@@ -33,7 +33,9 @@ Checked = TypeVar("Checked", bound=BaseModel)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
+    if "\0" in str(path):
+        raise ValueError("a file's name cannot hold that character")
+    return Path((info.context or {}).get("folder", "."), path).absolute()
 
 
 def _must_exist(path: Path) -> Path:

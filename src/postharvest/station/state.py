@@ -93,6 +93,7 @@ class Cure(BaseModel):
     first_preset: Program = ()  # the same, without later changes made by hand
     stage: int = 1  # or the air-curing period
     stage_since: float
+    complete: bool = False  # the controller has come to the end of its last hold
     peak_dry: float = 0.0
     raised_at: float | None = None
     by_hand: list[int] = []  # stages that the station leaves alone

@@ -4,20 +4,22 @@ import asyncio
 import contextlib
 import math
 import sqlite3
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import httpx
+from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine
 
-from postharvest.curing.alarms import Finding, Tolerances, find_faults, message
+from postharvest.curing.alarms import Finding, Tolerances, message
 from postharvest.errors import InputError, UnreadableError
 from postharvest.language import phrase
 from postharvest.progress import log
 from postharvest.station import control
-from postharvest.station.alarm_book import THE_STATION, AlarmBook, facts_of
+from postharvest.station.alarm_book import THE_STATION, AlarmBook, faults_of
 from postharvest.station.barn import Barn, Site
 from postharvest.station.clock import Clock, ClockMark
 from postharvest.station.credentials import Keyring
@@ -30,7 +32,7 @@ from postharvest.station.frames import free_mb, remove_old_frames, take_frame
 from postharvest.station.models import Models
 from postharvest.station.offers import current_offer
 from postharvest.station.readings import remember
-from postharvest.station.settings import Settings, SirenSettings
+from postharvest.station.settings import BarnSettings, Settings, SirenSettings
 from postharvest.station.state import BarnState
 from postharvest.station.storage import queries, tables
 from postharvest.station.storage.database import open_database, sqlite_url
@@ -60,13 +62,21 @@ def only_station(settings: Settings) -> Iterator[None]:
         yield
 
 
-def stored_clock(connection: Connection, clock: Clock, not_before: float = 0.0) -> float | None:
-    """Resume a clock from the database. Returns the time since the last run, if there was one."""
-    if row := queries.one(connection, tables.states, {"key": "clock"}):
-        offsets = [(since, offset) for since, offset in row["value"]["offsets"]]
-        gaps = [(start, end) for start, end in row["value"]["gaps"]]
-        return clock.resume(ClockMark(max(row["value"]["seconds"], not_before), offsets, gaps))
-    return None
+def stored_mark(connection: Connection) -> ClockMark | None:
+    row = queries.one(connection, tables.states, {"key": "clock"})
+    return TypeAdapter(ClockMark).validate_python(row["value"]) if row else None
+
+
+def turns(barns: Sequence[BarnSettings]) -> dict[str, float]:
+    """When each barn is read, as a share of the round. Barns on one line are spread over all of it."""
+    lines: dict[str, list[str]] = defaultdict(list)
+    for barn in barns:
+        lines[barn.controller.place if barn.controller else ""].append(barn.id)
+    return {
+        name: (place + line / len(lines)) / len(names) * min(len(barns) / 20, 1)
+        for line, names in enumerate(lines.values())
+        for place, name in enumerate(names)
+    }
 
 
 class Station:
@@ -105,10 +115,14 @@ class Station:
                 if "future" not in marks.values() and reading["time"] >= (cure.started if cure else 0):
                     remember(barn, reading["data"], marks, reading["time"])
                     newest = max(newest, 0.0 if reading["key"] else reading["time"])
-        away = stored_clock(connection, self.clock, newest)
+        mark = stored_mark(connection)
+        away = self.clock.resume(replace(mark, seconds=max(mark.seconds, newest))) if mark else None
         for barn in self.barns.values():
             barn.awake_since = barn.timer_moved_at = self.clock.now()
             barn.has_schedule_model = self.models.schedule_for(barn) is not None
+            cure = barn.state.cure
+            if cure and cure.seen and cure.seen.confidence is not None and not self.models.stage_for(barn):
+                cure.seen = None  # the model was taken away, which is no camera fault
         self.book.resume(queries.live_alarms(connection), self.barns)
         self._save_clock()
         if away is None or not (curing := [barn for barn in self.barns.values() if barn.state.cure]):
@@ -155,9 +169,7 @@ class Station:
             if not barn.lock.locked():
                 keep_time(barn)
                 current_offer(barn)
-            # An idle barn may be switched off at the wall, but one never heard from may be wrongly set up.
-            watched = barn.in_use or (barn.controller is not None and barn.state.running is None)
-            self.book.update(barn.id, find_faults(facts_of(barn), self._tolerances) if watched else [])
+            self.book.update(barn.id, faults_of(barn, self._tolerances))
             if number % 50 == 49:
                 await asyncio.sleep(0)
         self.looked_at = self.clock.now()
@@ -211,9 +223,9 @@ class Station:
             yield look, look / 2, partial(self._sound_siren, alarms.siren)
         if settings.keep_frames_days:
             yield 3600.0, 0.0, partial(self._apply_retention, settings.keep_frames_days)
-        frame_seconds, count = 60 * settings.frame_minutes, len(self.barns)
-        for number, barn in enumerate(self.barns.values()):
-            camera, share = barn.settings.camera, number / max(count, 20)
+        frame_seconds, count, shares = 60 * settings.frame_minutes, len(self.barns), turns(settings.barn)
+        for barn in self.barns.values():
+            camera, share = barn.settings.camera, shares[barn.id]
             if barn.controller:
                 yield (
                     settings.poll_seconds,
@@ -223,7 +235,7 @@ class Station:
             if camera and camera.url:
                 yield (
                     frame_seconds,
-                    min(share * frame_seconds, number),
+                    share * min(frame_seconds, count),
                     partial(self._fetch_frame, barn, camera.url),
                 )
             elif camera and camera.folder:

@@ -43,7 +43,7 @@ async def _download(
         async for chunk in response.aiter_bytes():
             content += chunk
             if len(content) > most_bytes:
-                raise UnreadableError("The camera sent over `upload_mb`. Is the address a video's?")
+                raise UnreadableError("The camera sent over `upload_mb`. Is it sending video?")
     return bytes(content)
 
 
@@ -71,7 +71,7 @@ def _photos_in(folder: Path | str) -> list[tuple[float, int, str]]:
 
 
 class WatchedFolder:
-    """Finds photos that are new or rewritten, once they have stopped growing. It never moves or deletes one."""
+    """Finds new or rewritten photos once they have stopped growing. It never moves or deletes one."""
 
     def __init__(self, folder: Path, read_to: float) -> None:
         self._folder, self._read_to = folder, read_to

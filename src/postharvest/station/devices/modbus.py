@@ -13,6 +13,7 @@ from postharvest.station.devices.registers import RegisterMap, Setting, Snapshot
 from postharvest.station.settings import Wire
 
 Request = Callable[[ModbusBaseClient], Awaitable[Any]]
+REFUSED_LANE_RESTS_SECONDS = 600.0
 
 
 class NoAnswerError(Exception):
@@ -34,6 +35,7 @@ class Link:
         self._lanes = 1 if wire.serial or wire.framing == "rtu" else wire.connections
         self._free_lanes = asyncio.Semaphore(self._lanes)
         self._idle: list[ModbusBaseClient] = []
+        self._busy: set[ModbusBaseClient] = set()
         self._calling_the_silent = asyncio.Lock()
 
     def _new_client(self) -> ModbusBaseClient:
@@ -47,20 +49,39 @@ class Link:
         framer = FramerType.RTU if wire.framing == "rtu" else FramerType.SOCKET
         return AsyncModbusTcpClient(host, port=port, framer=framer, **shared)
 
+    async def _exchange(self, request: Request) -> Any:
+        """Returns None if the device would not take one more connection than it has."""
+        await self._free_lanes.acquire()
+        client, rest = self._idle.pop() if self._idle else self._new_client(), 0.0
+        is_new = not client.connected
+        self._busy.add(client)
+        try:
+            if is_new and not await client.connect():
+                raise OSError(f"cannot connect to {self._wire.place}")
+            return await request(client)
+        except (ModbusException, OSError) as error:
+            if (
+                is_new
+                and not client.connected
+                and any(other.connected for other in (*self._busy, *self._idle))
+            ):
+                rest = REFUSED_LANE_RESTS_SECONDS
+                return None
+            raise NoAnswerError(str(error) if isinstance(error, OSError) else "no answer") from error
+        finally:
+            self._busy.remove(client)
+            if client.connected:
+                self._idle.append(client)
+            else:
+                client.close()
+            if rest:
+                asyncio.get_running_loop().call_later(rest, self._free_lanes.release)
+            else:
+                self._free_lanes.release()
+
     async def ask(self, request: Request) -> Any:
-        async with self._free_lanes:
-            client = self._idle.pop() if self._idle else self._new_client()
-            try:
-                if not client.connected and not await client.connect():
-                    raise NoAnswerError(f"cannot connect to {self._wire.place}")
-                answer = await request(client)
-            except (ModbusException, OSError) as error:
-                raise NoAnswerError("no answer") from error
-            finally:
-                if client.connected:
-                    self._idle.append(client)
-                else:
-                    client.close()
+        while (answer := await self._exchange(request)) is None:
+            pass
         if answer.isError():
             raise NoAnswerError(
                 f"refused with Modbus exception {answer.exception_code}", answer.exception_code

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from postharvest.curing.messages import Unit, from_celsius, to_celsius
 from postharvest.curing.schedule import Program, Step
-from postharvest.curing.screening import TEMPERATURES
+from postharvest.curing.screening import RANGES, TEMPERATURES
 
 Setting = Literal["dry", "wet", "ramp", "hold"]
 SETTINGS: tuple[Setting, ...] = get_args(Setting)  # in the order of the fields of a `Step`
@@ -90,6 +91,16 @@ class RegisterMap(Strict):
     readings: dict[ChannelName, Reading] = Field(min_length=1)
     faults: dict[ChannelName, Fault] = {}
     program: ProgramMap | None = None
+
+    @field_validator("readings")
+    @classmethod
+    def _no_near_misses(cls, readings: dict[str, Reading]) -> dict[str, Reading]:
+        # Any name is allowed, so a misspelt bulb would be stored and never watched.
+        for name in readings.keys() - RANGES.keys():
+            if name in BULB_SETTINGS or (get_close_matches(name.lower(), RANGES, 1, 0.87)):
+                nearest = get_close_matches(name.lower(), RANGES, 1, 0)[0]
+                raise ValueError(f"{name} is not a known reading. Did you mean {nearest}?")
+        return readings
 
     def _value_addresses(self) -> Iterator[tuple[str, int]]:
         yield from ((f"readings.{name}", register.address) for name, register in self.readings.items())

@@ -75,7 +75,7 @@ class Store:
             await self.commit()
 
     async def read(self, query: Callable[..., Result], *arguments: Any) -> Result:
-        """Run `query(connection, *arguments)` off the event loop."""
+        """Run `query(connection, *arguments)` off the event loop. Only keys are ever written this way."""
 
         def run() -> Result:
             with self.engine.connect() as connection:

@@ -16,12 +16,14 @@ from postharvest.station.alarm_book import grouped
 from postharvest.station.frames import decode, small_jpeg, take_frame
 from postharvest.station.leaves import LeafAnswer, note_moisture, read_leaf
 from postharvest.station.readings import post_readings
+from postharvest.station.sign_in_links import address_for_people, sign_in_link
 from postharvest.station.storage import queries, tables
 from postharvest.station.web import bodies, views
 from postharvest.station.web.context import Visitor
 
 router = APIRouter(prefix="/api")
 BEARER = Depends(HTTPBearer(auto_error=False))  # for /openapi.json; the guard does the checking
+CURES_IN_A_DOWNLOAD = 50  # their sheets are built in the running station's memory
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 Batch = Annotated[
     list[bodies.ReadingBody],
@@ -36,7 +38,7 @@ _PHOTO_BODY = {"requestBody": {"content": {"image/jpeg": {"schema": {"type": "st
 @router.get("/barns")
 async def list_barns(visit: Visitor) -> list[views.BarnView]:
     """Every barn, worst first."""
-    return views.worst_first(visit)
+    return [views.barn_view(visit, barn) for barn in views.worst_first(visit)]
 
 
 @router.get("/barns/{barn}")
@@ -209,11 +211,13 @@ async def list_cures(
 
 @router.get("/export.zip", response_class=StreamingResponse)
 async def export(visit: Visitor, cure: Annotated[list[str] | None, Query()] = None) -> StreamingResponse:
-    """Training sheets with their frames: of the cures named, or of every flue cure that finished."""
+    """Training sheets with their frames: of the cures named, or of the last 50 flue cures that finished."""
     from postharvest.station.export import export_cures
 
     station = visit.station
-    sheets = await station.store.read(export_cures, station.settings.data, station.clock, cure or ())
+    sheets = await station.store.read(
+        export_cures, station.settings.data, station.clock, cure or (), CURES_IN_A_DOWNLOAD
+    )
     headers = {"Content-Disposition": 'attachment; filename="cures.zip"'}
     return StreamingResponse(sheets.as_zip(), media_type="application/zip", headers=headers)
 
@@ -240,7 +244,11 @@ async def issue_key(visit: Visitor, body: bodies.KeyBody) -> dict[str, str]:
     key = await visit.station.store.read(credentials.issue, holder)
     if body.role == "device":
         return {"key": key}
-    link = credentials.sign_in_link(str(visit.request.base_url).rstrip("/"), key)
+    here = visit.request.base_url
+    # An operator at the station's own keyboard needs a link that works on somebody's phone.
+    at_the_keyboard = here.hostname in ("127.0.0.1", "localhost", "::1") and here.port
+    address = address_for_people(visit.station.settings, here.port or 0) if at_the_keyboard else str(here)
+    link = sign_in_link(address.rstrip("/"), key)
     return {"key": key, "link": link, "qr": segno.make(link).svg_inline(omitsize=True, light="#fff")}
 
 

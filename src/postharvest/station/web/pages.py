@@ -16,7 +16,9 @@ from postharvest.curing.messages import Unit, from_celsius
 from postharvest.curing.screening import MARK_NAMES, TEMPERATURES
 from postharvest.language import current_language, phrase, tr
 from postharvest.station.alarm_book import THE_STATION, Alarm
-from postharvest.station.cures import MODE_NAMES, OUTCOME_NAMES
+from postharvest.station.barn import Barn
+from postharvest.station.control import OUTCOME_NAMES
+from postharvest.station.cures import MODE_NAMES
 from postharvest.station.leaves import PHOTO_FAULTS, in_words
 from postharvest.station.storage import queries, tables
 from postharvest.station.storage.queries import Record
@@ -83,7 +85,6 @@ _templates.globals |= {
     "mark_names": MARK_NAMES,
     "mode_names": MODE_NAMES,
     "outcome_names": OUTCOME_NAMES,
-    "phase_names": PHASE_NAMES,
     "photo_faults": PHOTO_FAULTS,
     "write_status_names": WRITE_STATUS_NAMES,
 }
@@ -135,10 +136,47 @@ async def sign_out(visit: Visitor) -> Response:
     return response
 
 
+def _status(barn: Barn) -> str:
+    if (cure := barn.state.cure) is None:
+        return tr("Running, with no cure started") if barn.state.running else tr("Idle")
+    if barn.has_table and not cure.preset:
+        return tr("Waiting for the controller to start")
+    phase = (
+        barn.period.name if barn.period else PHASE_NAMES[barn.settings.schedule.stages[cure.stage - 1].phase]
+    )
+    return f"{tr('Stage {stage} of {count}', stage=cure.stage, count=barn.stage_count)} · {tr(phase)}"
+
+
+def _card(visit: Visit, barn: Barn) -> tuple[object, ...]:
+    """A barn on the overview, as plain text: with 500 barns, a full view of each would take too long."""
+    alarms, offer, now = visit.station.book.of(barn.id), barn.offer, barn.now()
+    edge, news = "fine" if barn.in_use else "", ""
+    if alarms:
+        edge, news = alarms[0].level, " · ".join(dict.fromkeys(tr(alarm.title) for alarm in alarms))
+    elif offer and offer.open:
+        edge, news = "decide", " ".join(action.text(visit.unit) for action in offer.actions)
+    values, ages = [], []
+    for channel in ("dry_bulb", "wet_bulb" if barn.flue else "humidity"):
+        if latest := barn.state.latest.get(channel):
+            ages.append(now - latest.time)
+            doubted = latest.mark or ages[-1] > barn.age_allowed(channel)
+            values.append(
+                (f"{channel} doubted" if doubted else channel, _amount(visit.unit, latest.value, channel))
+            )
+    mode = "" if barn.state.mode == "watch" else tr(MODE_NAMES[barn.state.mode])
+    age = _ago(max(ages)) if ages else tr("No readings yet")
+    return quote(barn.id), barn.name, mode, _status(barn), values, age, edge, news
+
+
 @router.get("/")
 async def overview(visit: Visitor) -> Response:
     own = [views.alarm_view(visit, alarm) for alarm in visit.station.book.of(THE_STATION)]
-    return render(visit, "overview.html", barns=views.worst_first(visit), own_alarms=own)
+    return render(
+        visit,
+        "overview.html",
+        cards=[_card(visit, barn) for barn in views.worst_first(visit)],
+        own_alarms=own,
+    )
 
 
 def _history(connection: Connection, span: tuple[str, float, float], names: Sequence[str]) -> dict[str, Any]:
@@ -185,6 +223,7 @@ async def barn_page(visit: Visitor, barn_id: str) -> Response:
         "barn.html",
         barn=view,
         live=barn,
+        status_line=_status(barn),
         charts=drawn if cure else [],
         stage_names=stage_names,
         log=_log(visit, history["events"], history["writes"])[::-1][:LOG_LINES],

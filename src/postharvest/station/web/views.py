@@ -172,7 +172,7 @@ def barn_view(visit: Visit, barn: Barn) -> BarnView:
             id=cure.id,
             name=cure.name,
             started=visit.local(cure.started),
-            hours=round((now - cure.hour_zero) / 3600, 3),
+            hours=round((now - cure.hour_zero) / 3600, 5),
             stage=cure.stage if known else None,
             stages=barn.stage_count,
             phase=phase if known else None,
@@ -214,7 +214,7 @@ def barn_view(visit: Visit, barn: Barn) -> BarnView:
     )
 
 
-def worst_first(visit: Visit) -> list[BarnView]:
+def worst_first(visit: Visit) -> list[Barn]:
     """By worst alarm, then barns that wait for a decision, then those in use; else in the file's order."""
 
     def trouble(barn: Barn) -> tuple[object, ...]:
@@ -226,9 +226,7 @@ def worst_first(visit: Visit) -> list[BarnView]:
             barn.in_use,
         )
 
-    return [
-        barn_view(visit, barn) for barn in sorted(visit.station.barns.values(), key=trouble, reverse=True)
-    ]
+    return sorted(visit.station.barns.values(), key=trouble, reverse=True)
 
 
 def cure_view(visit: Visit, cure: Record) -> CureView:
@@ -238,7 +236,7 @@ def cure_view(visit: Visit, cure: Record) -> CureView:
         barn_name=_barn_name(visit, cure["barn"]),
         started=visit.local(cure["started"]),
         ended=ended and visit.local(ended),
-        hours=round(((ended or visit.station.clock.now()) - cure["started"]) / 3600, 3),
+        hours=round(((ended or visit.station.clock.now()) - cure["started"]) / 3600, 5),
     )
 
 
