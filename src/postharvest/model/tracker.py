@@ -115,8 +115,6 @@ class Tracker(BaseModel):
 
     def _advance(self, belief: Floats, hours: float) -> Floats:
         """Move each pace's belief on by a negative binomial number of cells."""
-    if len(belief) == cells:
-        return np.array(belief)
         if hours <= 0:
             return belief
         count, scatter = belief.shape[1], self.unsteadiness
@@ -252,8 +250,6 @@ def _running(values: Floats) -> Floats:
 
 def _recut(belief: list[float], cells: int) -> Floats:
     """Share one stage's belief among another number of cells."""
-    if len(belief) == cells:
-        return np.array(belief)
     old, new = np.linspace(0, 1, len(belief) + 1), np.linspace(0, 1, cells + 1)
     return np.diff(np.interp(new, old, _running(np.array(belief))))
 
