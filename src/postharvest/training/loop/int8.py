@@ -46,11 +46,17 @@ def _nodes_to_convert(graph: onnx.GraphProto, narrowest: int) -> list[str]:
 def _without_advice() -> Iterator[None]:
     """The quantiser logs advice on the root logger, and by doing so would give that logger a handler."""
     quiet = logging.NullHandler()
+
+    def wanted(record: logging.LogRecord) -> bool:
+        return record.module != "quantize"
+
     logging.root.addHandler(quiet)
+    logging.root.addFilter(wanted)
     try:
         yield
     finally:
         logging.root.removeHandler(quiet)
+        logging.root.removeFilter(wanted)
 
 
 def to_int8(graph: bytes, feeds: Iterable[Feed], narrowest: int = 0) -> bytes | None:
