@@ -217,6 +217,13 @@ def test_masks_without_names_are_understood(fruit, tmp_path, recode, classes, he
     assert (legend.classes, legend.healthy) == (classes, healthy)
 
 
+def test_three_fruit_are_enough_and_the_notes_say_how_much_rot_is_found(fruit):
+    trained = train(fruit[:6])
+    assert trained.held_out["mask_predicted"].notna().all()
+    recall = trained.evaluation.figures["by_class"]["mask"]["classes"]["rot"]["recall"]
+    assert f"find {recall:.0%} of the affected pixels" in trained.evaluation.notes[0]
+
+
 def test_training_names_the_row_of_a_mask_of_another_size(fruit, tmp_path):
     Image.new("L", (9, 9)).save(tmp_path / "small.png")
     with pytest.raises(InputError, match=r"row .*small.png is 9 x 9 .* is 32 x 32"):

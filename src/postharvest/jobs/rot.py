@@ -203,7 +203,7 @@ def evaluate(file: ModelFile, sheet: Sheet) -> Evaluation:
         ),
     ]
     evaluation = rot_evaluation(
-        outcomes, [note for note, count in zip(notes, counts.values(), strict=True) if count]
+        outcomes, legend, [note for note, count in zip(notes, counts.values(), strict=True) if count]
     )
     evaluation.figures |= counts
     evaluation.figures["recall"] = recall_table(legend, file.arrays["affected_held_out"], measured, chances)

@@ -150,7 +150,7 @@ def _train(sheet: Sheet, options: Options) -> TrainedModel:
     file.arrays["commonest_class"] = np.array(_commonest_class(trainer))
     outcomes = _outcomes(trainer, held_out, chances, _add_clock(file, data, sheet, options.seed))
 
-    evaluation = rot_evaluation(outcomes, _notes(data, file, options, outcomes))
+    evaluation = rot_evaluation(outcomes, legend, _notes(data, file, options, outcomes))
     measured = np.array([cube.verdict for cube in data.cubes])
     evaluation.figures["recall"] = recall_table(legend, file.arrays["affected_held_out"], measured, chances)
     sections = method.sections()

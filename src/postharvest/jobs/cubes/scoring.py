@@ -121,7 +121,22 @@ def _class_scores(outcome: Outcome) -> dict[str, object]:
     }
 
 
-def rot_evaluation(outcomes: list[Outcome], notes: list[str]) -> Evaluation:
+def _lesion_note(pixels: Outcome, legend: Legend) -> list[str]:
+    """Lesions are small, so a map that misses them all can still be right in nearly every pixel."""
+    marked, mapped = np.isin(pixels.measured, legend.affected), np.isin(pixels.predicted, legend.affected)
+    if not marked.any():
+        return []
+    note = tr(
+        "The maps find {found:.0%} of the affected pixels, and mark {wrong:.1%} of the others as affected.",
+        found=mapped[marked].mean(),
+        wrong=mapped[~marked].sum() / max((~marked).sum(), 1),
+    )
+    return [note]
+
+
+def rot_evaluation(outcomes: list[Outcome], legend: Legend, notes: list[str]) -> Evaluation:
+    if legend.values and outcomes:
+        notes = _lesion_note(outcomes[0], legend) + notes
     return Evaluation(
         outcomes, notes, {"by_class": {one.target.name: _class_scores(one) for one in outcomes}}
     )

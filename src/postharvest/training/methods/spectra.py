@@ -107,9 +107,9 @@ class Spectra:
 
     def splits(self) -> list[NetworkSplit]:
         samples, every = self.samples, np.arange(len(self.samples.groups))
-        folds = group_folds(
-            samples.groups, self.options.scoring_folds or 5, self.options.seed, samples.classes
-        )
+        # Every training part needs two groups, to choose its settings by.
+        count = max(self.options.scoring_folds or 5, 2 if len(set(samples.groups)) > 3 else 3)
+        folds = group_folds(samples.groups, count, self.options.seed, samples.classes)
         return [
             NetworkSplit(training, every[:0], scored) for training, scored in [*folds, (every, every[:0])]
         ]
