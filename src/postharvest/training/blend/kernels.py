@@ -73,11 +73,11 @@ class _Centres(nn.Module):
         self.space = space
         self.register_buffer("points", space(rows))
 
-    def forward(self, rows: Tensor) -> Tensor:
+    def forward(self, rows: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """Squared distances, [rows, centres]."""
-        points = self.space(rows)
-        lengths = points.square().sum(1, keepdim=True) + self.points.square().sum(1)
-        return torch.addmm(lengths, points, self.points.T, alpha=-2)
+        points, centres = self.space(rows).to(dtype), self.points.to(dtype)
+        lengths = (points * points).sum(1, keepdim=True) + (centres * centres).sum(1)
+        return torch.addmm(lengths, points, centres.T, alpha=-2)
 
 
 class KernelRidges(nn.Module):
@@ -112,8 +112,8 @@ class KernelRidges(nn.Module):
                 weights.append(torch.cholesky_solve(targets - self.mean, torch.linalg.cholesky(similarity)))
         self.register_buffer("weights", torch.stack(weights))
 
-    def _distances(self, rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {name: centres(rows[name]) for name, centres in self.centres.items()}
+    def _distances(self, rows: Mapping[str, Tensor], dtype: torch.dtype = torch.float32) -> dict[str, Tensor]:
+        return {name: centres(rows[name], dtype) for name, centres in self.centres.items()}
 
     def _through_centres(
         self, kernel: Kernel, among: Tensor, rows: Mapping[str, Tensor], targets: Tensor
@@ -133,11 +133,10 @@ class KernelRidges(nn.Module):
 
     def forward(self, rows: Mapping[str, Tensor]) -> Tensor:
         """[rows, kernels, outputs]"""
-        distances = self._distances(rows)
-        fits = [
-            _similarity(kernel, distances) @ self.weights[index] for index, kernel in enumerate(self.kernels)
-        ]
-        return torch.stack(fits, 1) + self.mean
+        # Each fit is a sum of thousands of large terms that nearly cancel, which float32 would get wrong.
+        distances, weights = self._distances(rows, torch.float64), self.weights.double()
+        fits = [_similarity(kernel, distances) @ weights[index] for index, kernel in enumerate(self.kernels)]
+        return torch.stack(fits, 1).float() + self.mean
 
 
 def _similarity(kernel: Kernel, distances: Mapping[str, Tensor]) -> Tensor:

@@ -65,7 +65,7 @@ def blend_sections(
     blocks.append(
         tr(
             "Tuning the network cut the held-out loss by {gain}. After it was scored, it went on to learn "
-            "from every row, so the saved model should do a little better than these scores.",
+            "from every row.",
             gain=gain,
         )
     )

@@ -13,6 +13,7 @@ from torch.nn import functional
 from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.networks.photo import ExplainedNetwork, PhotoNetwork
+from postharvest.progress import log
 from postharvest.training.augmentation import augmentation
 from postharvest.training.blend.backbone import TunedBody, shrink
 from postharvest.training.blend.mixing import fit_weights, mix, mixed_loss
@@ -23,7 +24,8 @@ from postharvest.training.splits import Split, group_folds
 
 FEWEST_ROWS = 200
 LEAST_GAIN = 0.01
-"""The share of the stack's held-out loss that the trial must remove for tuning to go on."""
+"""The share of the stack's held-out loss that the network must remove to be kept."""
+_LEAST_TRIAL_GAIN = 0.003  # a trial is short, and shows only a part of what tuning will gain
 _PHOTOS_SHOWN = 64_000  # in all: about 7 minutes on two cores
 _MOST_EPOCHS = 24
 _TRIAL, _MAIN, _FINISH = 0.15, 0.55, 0.3  # shares of that work
@@ -153,6 +155,7 @@ class _Tuner:
         without = mixed_loss(mix(pair[:, :1], fit_weights(pair[:, :1], y, groups)), y)
         weights = fit_weights(pair, y, groups)
         gain = 1 - mixed_loss(mix(pair, weights), y) / without if without else 0.0
+        log.info(f"Blend: the network removes {gain:.1%} of the held-out loss")
         return Tuning(None, gain, weights, alone, held_out, self.histories)
 
     def explained(self, network: PhotoNetwork) -> ExplainedNetwork:
@@ -167,7 +170,7 @@ def tune(samples: PhotoSamples, options: Any, backbone: nn.Module, stack: Array)
     """`stack` holds the quick members' held-out outputs. Setting `epochs` skips the trial's verdict."""
     tuner = _Tuner(samples, options, backbone)
     networks = tuner.train_folds(None, _TRIAL, tr("Trial"))
-    if options.epochs is None and (trial := tuner.judge(networks, stack)).gain < LEAST_GAIN:
+    if options.epochs is None and (trial := tuner.judge(networks, stack)).gain < _LEAST_TRIAL_GAIN:
         return trial
     networks = tuner.train_folds(networks, _MAIN, tr("Tuning"))
     tuning = tuner.judge(networks, stack)

@@ -21,7 +21,7 @@ from postharvest.training.samples import Fitted, PhotoSamples
 
 SIDE = 256
 _CHECK_ROWS = 4
-_TOLERANCE = 0.02  # a kernel's reading is a sum of thousands of float32 terms that nearly cancel
+_TOLERANCE = 0.02  # the kernels magnify small differences in the network's float32 arithmetic
 
 
 def _backbone(options: Any) -> nn.Module:
