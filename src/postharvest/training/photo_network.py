@@ -1,5 +1,6 @@
 """From a photo network and its recipe to a `Fitted`: split, train, score, export."""
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -225,4 +226,6 @@ def fit_photo_network(
     if scored_outside.get():  # a study keeps each run's scores; its dozens of networks would fill a disk
         for checkpoint in filter(None, checkpoints):
             checkpoint.unlink(missing_ok=True)
+    del network
+    gc.collect()  # the exporter leaves copies of the weights in cycles: 5 GB at depth 50
     return fitted

@@ -224,6 +224,9 @@ class _Run:
         self._check_growth()
         if self.best is not None:
             self.network.load_state_dict(self.best)
+        # Three times the network's size, which its export needs next.
+        self.best = None
+        self.optimiser.state.clear()
         self._check(sum(p.detach().sum().item() for p in self.network.parameters()), "sum of the weights")
 
 
