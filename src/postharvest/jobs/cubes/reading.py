@@ -26,6 +26,7 @@ PEAK_SHARE = 0.005
 """A lesion is judged by its most suspect pixels: this share of the fruit."""
 OTHER_UNITS = 20.0
 _LEAST_FRUIT = 0.002
+_BRIGHTNESS_WEIGHT = 0.1
 _SUREST = 1e-6
 
 
@@ -39,8 +40,10 @@ class Reading:
 
 
 def spectral_distance(ours: Array, theirs: Array) -> Array:
-    """[ours, theirs]: how far apart two mean spectra are, as a share of their brightness."""
-    return np.array([2 * brightness(theirs - one) / (brightness(theirs) + brightness(one)) for one in ours])
+    """[ours, theirs]: how far apart two mean spectra are. Shape counts far more than brightness."""
+    our_levels, their_levels = (np.maximum(brightness(side), 1e-30)[:, None] for side in (ours, theirs))
+    shapes = np.array([brightness(theirs / their_levels - one) for one in ours / our_levels])
+    return np.asarray(np.hypot(shapes, _BRIGHTNESS_WEIGHT * np.log(our_levels / their_levels.T)))
 
 
 def _evidence(file: ModelFile, settings: RotSettings, chances: Array, description: Array) -> Array:

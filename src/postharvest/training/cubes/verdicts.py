@@ -9,7 +9,7 @@ from postharvest.model.arrays import Array
 from postharvest.training.splits import group_folds
 
 _MOST_FAMILIAR = 400
-_LEAST_UNFAMILIAR = 0.25
+_LEAST_UNFAMILIAR, _UNFAMILIAR_SCENE = 0.05, 0.25
 _WEIGHT_PULL, _BIAS_PULL = 2.0, 0.05
 
 
@@ -50,5 +50,5 @@ def familiar_spectra(means: Array, groups: Array) -> tuple[Array, float]:
     distances[groups[kept, None] == groups[kept]] = np.inf
     nearest = distances.min(axis=1)
     if len(set(groups)) < 3:
-        return means[kept], 2 * _LEAST_UNFAMILIAR
+        return means[kept], _UNFAMILIAR_SCENE
     return means[kept], max(2 * float(np.percentile(nearest, 95)), _LEAST_UNFAMILIAR)
