@@ -92,7 +92,7 @@ def speed(model_path, folder):
     )
 
 
-def memory(model_path, folder, counts=(500, 5000, 20000)):
+def memory(model_path, folder, counts=(2000, 20000)):
     originals, rows = write_frames(folder, 10), []
     for index in range(max(counts)):
         os.link(originals[index % 2000 // 200], folder / f"{index}.jpg")

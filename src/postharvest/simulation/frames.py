@@ -40,6 +40,7 @@ class Scene:
     blotches: Floats
     creases: Floats
     lamp: Floats
+    midrib_lead: float  # a midrib darkens from outside, so its colour only roughly tells how dry it is
 
 
 def _noise(rng: np.random.Generator, cells: tuple[int, int], size: tuple[int, int]) -> Floats:
@@ -65,6 +66,7 @@ def _scene(seed: int, size: tuple[int, int]) -> Scene:
         blotches=_noise(rng, (22, 14), size),
         creases=_noise(rng, (70, 24), size),
         lamp=(falloff[..., None] * rng.normal(1, 0.025, 3)).astype(np.float32),
+        midrib_lead=float(rng.normal(0, 0.035)),
     )
 
 
@@ -124,7 +126,7 @@ def draw_frame(
     dried = (dryness - 0.42 + 0.14 * (along + side - 1) + 0.03 * ahead) / 0.4
     colour = _mix(GREEN, _mix(LEMON, ORANGE, dried), turned)
     colour = _mix(colour, _mix(FRESH_RIB, DRY_RIB, (dryness - 0.6 + 0.02 * ahead) / 0.25), 0.45 * veins)
-    rib_dried = (dryness - 0.86 + 0.08 * (along - 0.5) + 0.01 * ahead) / 0.14
+    rib_dried = (dryness - 0.86 + fixed.midrib_lead + 0.08 * (along - 0.5) + 0.01 * ahead) / 0.14
     colour = _mix(colour, _mix(FRESH_RIB, DRY_RIB, rib_dried), 0.9 * midrib)
 
     wilt = min(dryness / 0.8, 1.0)
@@ -166,7 +168,7 @@ def simulate(folder: Path, seed: int = 0, *, cures: int = 8, minutes: int = 60, 
     rows, starts = [], []
     for number in track(range(1, cures + 1), "Drawing cures"):
         rng = np.random.default_rng([seed, number])
-        cure, scene = f"cure{number:02d}", int(rng.integers(2**31))
+        cure, scene = f"cure{1000 * seed + number:02d}", int(rng.integers(2**31))
         (folder / cure).mkdir(parents=True, exist_ok=True)
         loaded = datetime(2025, 7, 1, 8) + timedelta(days=8 * (number - 1))
         lengths = STAGE_HOURS * rng.lognormal(0.02, 0.12) * rng.lognormal(0, 0.18, len(STAGE_HOURS))
