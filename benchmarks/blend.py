@@ -20,7 +20,6 @@ _DAYS_LEFT = _FRUIT | {"target": "days_left", "use": "storage"}
 _AVOCADO = (DATA / "avocado" / "train.csv", DATA / "avocado" / "test.csv")
 TASKS = {
     "avocado": ("moisture", _AVOCADO, _DAYS_LEFT),
-    "avocado-quick": ("moisture", _AVOCADO, _DAYS_LEFT | {"effort": "quick"}),
     "avocado-cropped": ("moisture", _AVOCADO, _DAYS_LEFT | {"effort": "quick", "crop": True}),
     "avocado-colour": ("moisture", _AVOCADO, _DAYS_LEFT | {"effort": "colour"}),
     "avocado-clock": ("moisture", _AVOCADO, _DAYS_LEFT | {"effort": "quick", "use": "storage,day"}),

@@ -26,7 +26,7 @@ FEWEST_ROWS = 200
 LEAST_GAIN = 0.01
 """The share of the stack's held-out loss that the network must remove to be kept."""
 _LEAST_TRIAL_GAIN = 0.003  # a trial is short, and shows only a part of what tuning will gain
-_PHOTOS_SHOWN = 64_000  # in all: about 7 minutes on two cores
+_PHOTOS_SHOWN = 64_000  # in all: about 12 CPU minutes
 _MOST_EPOCHS = 24
 _TRIAL, _MAIN, _FINISH = 0.15, 0.55, 0.3  # shares of that work
 _FINISH_RATE = 0.4
@@ -155,7 +155,7 @@ class _Tuner:
         without = mixed_loss(mix(pair[:, :1], fit_weights(pair[:, :1], y, groups)), y)
         weights = fit_weights(pair, y, groups)
         gain = 1 - mixed_loss(mix(pair, weights), y) / without if without else 0.0
-        log.info(f"Blend: the network removes {gain:.1%} of the held-out loss")
+        log.info(f"Blend: the network removes {max(gain, 0):.1%} of the held-out loss")
         return Tuning(None, gain, weights, alone, held_out, self.histories)
 
     def explained(self, network: PhotoNetwork) -> ExplainedNetwork:
