@@ -13,7 +13,7 @@ from postharvest.training.options.network import NetworkOptions
 
 class CadffnetOptions(NetworkOptions):
     depth: int = 18
-    """CADFFNet: the depth of its ResNets: 18, 34, 50 or 101. The last two need about 16 GB of memory."""
+    """CADFFNet: the depth of its ResNets: 18, 34, 50 or 101. The last two need over 20 GB of memory."""
     deca: str = "1,2,3"
     """CADFFNet: the ResNet stages that a DECA block follows, or none."""
     fusion: Literal["mscff", "se", "cbam", "ca", "none"] = "mscff"
