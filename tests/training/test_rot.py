@@ -112,6 +112,14 @@ def test_a_fruit_rotten_all_over_is_found_once_training_has_shown_late_lesions(t
     assert row["affected_share"] > 0.5
 
 
+def test_a_kind_of_rot_that_training_never_showed_is_flagged(model, new_fruit, tmp_path):
+    paths = [tmp_path / f"{seed}.npy" for seed in range(5, 10)]
+    for seed, path in enumerate(paths, 5):
+        np.save(path, draw_scan(seed, SIZE, 3, 14).reflectance())
+    assert set(model.predict(paths)["flag"]) == {"unlike the training cubes"}
+    assert (model.predict(new_fruit)["flag"] != "").mean() < 0.1
+
+
 def test_a_large_cube_is_mapped_from_every_second_pixel_to_the_same_result(model, new_fruit, monkeypatch):
     shares = model.predict(new_fruit)["affected_share"]
     monkeypatch.setattr(maps, "_EVERY_PIXEL_UP_TO", 0)

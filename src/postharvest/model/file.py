@@ -22,6 +22,7 @@ from postharvest.parallel import inside_task
 
 LARGEST_BYTES = 4 * 2**30
 _LARGEST_MANIFEST = 32 * 2**20
+_LOADED_ONCE_BYTES = 256 * 2**20
 # Real models unpack to a few times their size; beyond this allowance, a file is built to exhaust memory.
 _FREE_BYTES, _MOST_EXPANSION = 128 * 2**20, 20
 _DAMAGE = (
@@ -51,7 +52,8 @@ class ModelFile:
         return ModelFile, (self.manifest, self.graphs, self.arrays)
 
     def session(self, graph: str) -> Session:
-        key = (graph, inside_task())
+        # A graph is loaded once for lone calls and once for parallel ones, unless two copies would be huge.
+        key = (graph, inside_task() and len(self.graphs[graph]) < _LOADED_ONCE_BYTES)
         with self._loading:
             if key not in self._sessions:
                 self._sessions[key] = Session(self.graphs[graph], single_thread=key[1])

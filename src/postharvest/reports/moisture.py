@@ -20,4 +20,6 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
     from postharvest.reports.heat import heat_sections
 
     title = tr("What the model reads {target} from", target=file.manifest.targets[0].name)
-    return Report(title, [], heat_sections(file, sheet))
+    maps = heat_sections(file, sheet)
+    none = tr("This model has no network, so no heat maps. Train with --effort quick.")
+    return Report(title, [] if maps else [none], maps)

@@ -21,6 +21,7 @@ from postharvest.model.arrays import Array
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import Flag
 from postharvest.model.kernel import KernelModel, softmax
+from postharvest.model.spectral_shapes import has_new_shape
 
 PEAK_SHARE = 0.005
 """A lesion is judged by its most suspect pixels: this share of the fruit."""
@@ -78,7 +79,8 @@ def read_scan(file: ModelFile, settings: RotSettings, scan: Scan) -> tuple[Readi
     found, legend = map_scan(file, settings, scan, description[TYPICAL]), settings.legend
     if found.fruit.mean() < _LEAST_FRUIT:
         return Reading([*flags, Flag("no_leaf", tr("no fruit found"))]), found
-    if spectral_distance(description[:1], file.arrays["familiar"]).min() > settings.unfamiliar_beyond:
+    nearest = spectral_distance(description[:1], file.arrays["familiar"]).min()
+    if nearest > settings.unfamiliar_beyond or has_new_shape(file.arrays, description[0]):
         flags.append(Flag("unfamiliar", tr("unlike the training cubes")))
     chances = found.chances[found.fruit][:, : len(legend.verdicts)].astype(np.float64) + _SUREST**2
     chances /= chances.sum(axis=1, keepdims=True)

@@ -13,6 +13,7 @@ from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.file import ModelFile
 from postharvest.model.manifest import Manifest
+from postharvest.model.spectral_shapes import fit_shapes
 from postharvest.parallel import spread
 from postharvest.progress import track
 from postharvest.training.cubes.band_choice import choose_bands
@@ -21,6 +22,7 @@ from postharvest.training.cubes.method import Method
 from postharvest.training.cubes.samples import Samples, backdrop_arrays, cube_of, unit_codes
 from postharvest.training.cubes.verdicts import cross_fitted_chances, familiar_spectra
 from postharvest.training.network_splits import NetworkSplit
+from postharvest.training.splits import group_folds
 
 
 @dataclass
@@ -95,6 +97,7 @@ class Trainer:
         arrays = (
             mapper.arrays | backdrop_arrays(self.data, chosen) | self.data.references | {"familiar": familiar}
         )
+        arrays |= fit_shapes(samples.descriptions[:, 0, chosen], group_folds(groups, 10))
         return ModelFile(self.manifest.model_copy(update={"settings": stored}), mapper.graphs, arrays)
 
     def run(self, method: Method, splits: list[NetworkSplit], bands: int | None) -> tuple[ModelFile, HeldOut]:
