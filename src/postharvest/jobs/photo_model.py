@@ -21,7 +21,8 @@ from postharvest.parallel import cores, spread
 
 Source = Path | bytes | None
 RECALIBRATED = "recalibrated_"  # prefix of the doubt arrays that describe the recalibration photos
-_BATCH_WITH_PIXELS, _BATCH_WITHOUT = 8, 32
+# On a CPU, a network is hardly faster in batches, and takes twice the memory.
+_BATCH_WITH_PIXELS, _BATCH_WITHOUT = 1, 32
 
 
 class PhotoSettings(BaseModel):
