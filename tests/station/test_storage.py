@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import sys
 
 import pytest
@@ -9,7 +10,7 @@ from benchmarks.station_failures import trial
 from benchmarks.station_rig import frame
 from postharvest.errors import InputError
 from postharvest.station.settings import read_settings
-from postharvest.station.station import only_station
+from postharvest.station.station import only_station, stop
 from postharvest.station.storage import tables
 from postharvest.station.storage.store import Row, StorageError
 
@@ -83,6 +84,18 @@ async def test_alarms_and_pages_outlast_postgres_and_polled_readings_wait_for_it
     ]
     admin.exec_driver_sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     assert len(await yard.get("barns/a/readings")) == 3
+
+
+async def test_stopping_outlasts_a_loop_that_drops_a_cancellation():
+    async def deaf_once():
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.sleep(60)
+        await asyncio.sleep(60)
+
+    task = asyncio.create_task(deaf_once())
+    await asyncio.sleep(0)
+    await asyncio.wait_for(stop([task]), 20)
+    assert task.cancelled()
 
 
 async def test_a_second_station_on_the_same_records_is_refused(yard):

@@ -32,7 +32,7 @@ from postharvest.station.leaves import note_moisture
 from postharvest.station.readings import take_reading
 from postharvest.station.serving import listen, serve_station
 from postharvest.station.settings import EXAMPLES, Settings, validated
-from postharvest.station.station import Station, every
+from postharvest.station.station import Station, every, stop
 
 WHO = "simulated operator"
 REGISTERS = 0x70
@@ -217,7 +217,7 @@ class Yard:
         try:
             yield
         finally:
-            task.cancel()
+            await stop([task])
 
 
 async def _serve(options: dict[str, Any], speed: float, folder: Path) -> None:

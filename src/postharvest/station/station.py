@@ -250,9 +250,7 @@ class Station:
         try:
             yield
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await stop(tasks)
             self._save_clock()
             self.store.later(*(barn.state_row() for barn in self.barns.values() if not barn.lock.locked()))
             await self.store.settle()
@@ -288,6 +286,12 @@ def _camera_trouble(barn: Barn) -> Iterator[None]:
         barn.camera_problem = ""
     except (UnreadableError, StorageError, OSError) as error:
         barn.camera_problem = str(error)
+
+
+async def stop(tasks: Sequence[asyncio.Task[None]]) -> None:
+    """Cancel until they end: `wait_for`, which pymodbus uses, drops a cancellation that meets an answer."""
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=0.1)
 
 
 async def every(period: float, delay: float, job: Job) -> None:
