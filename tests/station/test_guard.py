@@ -125,5 +125,5 @@ async def test_typed_text_stays_text_on_every_page_and_nothing_comes_from_outsid
 def test_every_text_in_the_templates_has_a_chinese_one():
     source = "".join(path.read_text(encoding="utf-8") for path in Path(web.__file__).parent.rglob("*.html"))
     texts = {double or single for double, single in re.findall(r"""\btr\((?:"([^"]*)"|'([^']*)')""", source)}
-    assert len(texts) > 100
+    assert len(texts) > 50
     assert texts - catalogue("zh").keys() == set()

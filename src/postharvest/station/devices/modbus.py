@@ -24,6 +24,11 @@ class NoAnswerError(Exception):
         self.code = code
 
 
+def _is_open(client: ModbusBaseClient) -> bool:
+    """`connected` stays true for a connection that the other side dropped the moment it was made."""
+    return client.ctx.transport is not None and not client.ctx.transport.is_closing()
+
+
 class Link:
     """A serial line, or a TCP address, shared by every device behind it.
 
@@ -53,7 +58,7 @@ class Link:
         """Returns None if the device would not take one more connection than it has."""
         await self._free_lanes.acquire()
         client, rest = self._idle.pop() if self._idle else self._new_client(), 0.0
-        is_new = not client.connected
+        is_new = not _is_open(client)
         self._busy.add(client)
         try:
             if is_new and not await client.connect():
@@ -62,15 +67,15 @@ class Link:
         except (ModbusException, OSError) as error:
             if (
                 is_new
-                and not client.connected
-                and any(other.connected for other in (*self._busy, *self._idle))
+                and not _is_open(client)
+                and any(_is_open(other) for other in (*self._busy, *self._idle))
             ):
                 rest = REFUSED_LANE_RESTS_SECONDS
                 return None
             raise NoAnswerError(str(error) if isinstance(error, OSError) else "no answer") from error
         finally:
             self._busy.remove(client)
-            if client.connected:
+            if _is_open(client):
                 self._idle.append(client)
             else:
                 client.close()
