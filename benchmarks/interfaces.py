@@ -129,7 +129,10 @@ def calls() -> None:
 
 def cores() -> None:
     everywhere, rows = psutil.Process().cpu_affinity(), []
-    for line in ("predict stack.phm small/1000.csv -o out.csv", "predict blend.phm small/300.csv -o out.csv"):
+    for line in (
+        "predict stack.phm small/3000.csv -o out.csv",
+        "predict blend.phm small/1000.csv -o out.csv",
+    ):
         seconds = []
         for count in (1, 2):
             psutil.Process().cpu_affinity(everywhere[:count])
@@ -143,7 +146,7 @@ def cores() -> None:
 
 def growth() -> None:
     lines = [f"predict stack.phm small/{rows}.csv -o out.csv" for rows in (300, 3000)]
-    lines += [f"predict blend.phm small/{rows}.csv -o out.csv" for rows in ("leaves", 1000)]
+    lines += [f"predict blend.phm small/{rows}.csv -o out.csv" for rows in (300, 3000)]
     show("Ten times the rows", [{"command": line} | command(line)._asdict() for line in lines])
 
 

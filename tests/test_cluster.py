@@ -56,13 +56,13 @@ def test_a_refusal_on_a_worker_reaches_the_user(client):
 
 
 def test_prediction_survives_a_worker_killed_midway(client, cli, stack, stack_file, leaves, tmp_path):
-    rows = pd.concat([absolute(leaves)] * 6)
+    rows = pd.concat([absolute(leaves)] * 8)
     rows.to_csv(tmp_path / "rows.csv", index=False)
     victim = psutil.Process(next(iter(client.run(os.getpid).values())))
     before, finished, killed_midway = tasks_done(client), threading.Event(), []
 
     def kill_once_work_began():
-        while tasks_done(client) < before + 4 and not finished.is_set():
+        while tasks_done(client) < before + 2 and not finished.is_set():
             time.sleep(0.02)
         victim.kill()
         killed_midway.append(not finished.is_set())
@@ -78,5 +78,5 @@ def test_prediction_survives_a_worker_killed_midway(client, cli, stack, stack_fi
         finished.set()
         killer.join()
     assert (status, killed_midway) == (0, [True])
-    expected = list(stack.predict(leaves)["moisture_predicted"]) * 6
+    expected = list(stack.predict(leaves)["moisture_predicted"]) * 8
     assert list(pd.read_csv(tmp_path / "out.csv")["moisture_predicted"]) == pytest.approx(expected, abs=0.002)

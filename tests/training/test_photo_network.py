@@ -1,4 +1,4 @@
-"""The helper and CADFFNet's method, from a sheet of photos to a model file and its heat maps."""
+"""Photo networks and CADFFNet's method, from a sheet of photos to a model file and its heat maps."""
 
 import numpy as np
 import pandas as pd

@@ -7,7 +7,6 @@ Floats = NDArray[np.float64]
 
 RESPONSE_MINUTES = (15.0, 40.0)  # of the paper's hourly cycle: barn air enters, and the purge ends
 CURVE_SMOOTHING_MINUTES = 0.5
-MOISTURE_SMOOTHING_HOURS = 4.5
 
 
 def smooth_past(times: Floats, values: Floats, window: float) -> Floats:

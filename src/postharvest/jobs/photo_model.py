@@ -17,12 +17,14 @@ from postharvest.model.columns import encode_columns
 from postharvest.model.doubts import find_doubts
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import Flag, unreadable
-from postharvest.parallel import cores, spread
+from postharvest.parallel import cores, spread, spread_in_runs
 
 Source = Path | bytes | None
 RECALIBRATED = "recalibrated_"  # prefix of the doubt arrays that describe the recalibration photos
 # On a CPU, a network is hardly faster in batches, and takes twice the memory.
 _BATCH_WITH_PIXELS, _BATCH_WITHOUT = 1, 32
+_PHOTOS_WORTH_PROCESSES = 500
+_ROWS_PER_PROCESS_TASK = 256
 
 
 class PhotoSettings(BaseModel):
@@ -56,6 +58,11 @@ def photo_paths(sheet: Sheet, views: Sequence[str]) -> list[tuple[Path | None, .
     if len(views) == 1 and not sheet.has(views[0]) and len(found := sheet.file_columns(PHOTO_SUFFIXES)) == 1:
         views = found
     return list(zip(*(sheet.paths(view) for view in views), strict=True))
+
+
+def worth_processes(recipe: PhotoRecipe, photos: int) -> bool:
+    """Features take many small numpy steps, which threads cannot overlap; processes are slow to start."""
+    return recipe.features != "none" and photos >= _PHOTOS_WORTH_PROCESSES
 
 
 def prepare_rows(
@@ -158,7 +165,11 @@ def read_photos(
     starts = range(0, len(sources), size)
     batches = [(sources[start : start + size], columns[start : start + size]) for start in starts]
     outputs = PhotoOutputs(np.full((len(sources), len(manifest.targets[0].classes) or 1), np.nan), [])
-    results = spread(partial(_read_batch, file, settings, keep), batches, "Reading photos")
+    read = partial(_read_batch, file, settings, keep)
+    if worth_processes(settings.recipe, len(sources) * len(manifest.views)):
+        results = spread_in_runs(read, batches, "Reading photos", _ROWS_PER_PROCESS_TASK // size)
+    else:
+        results = spread(read, batches, "Reading photos")
     for start, (rows, values, flags) in zip(starts, results, strict=True):
         outputs.flags += flags
         for name, array in values.items():

@@ -250,6 +250,8 @@ def _running(values: Floats) -> Floats:
 
 def _recut(belief: list[float], cells: int) -> Floats:
     """Share one stage's belief among another number of cells."""
+    if len(belief) == cells:
+        return np.array(belief)
     old, new = np.linspace(0, 1, len(belief) + 1), np.linspace(0, 1, cells + 1)
     return np.diff(np.interp(new, old, _running(np.array(belief))))
 

@@ -73,20 +73,15 @@ def _without_a_model(photos: Sequence[bytes]) -> LeafAnswer:
 
 
 def _with_model(file: "ModelFile", photos: Sequence[bytes], inputs: Mapping[str, object]) -> LeafAnswer:
-    import pandas as pd
-
     from postharvest.files.pairs import names_the_back
-    from postharvest.files.sheets import read_sheet
     from postharvest.jobs.photo_model import read_photos
-    from postharvest.model.columns import encode_columns
+    from postharvest.model.columns import encode_values
 
     manifest, target = file.manifest, file.manifest.targets[0]
     back_first = names_the_back(manifest.views[0])
     if len(photos) < max(len(manifest.views), 2 * back_first):
         raise InputError(tr("This model needs a photo of each side."))
-    given = {name.casefold(): value for name, value in inputs.items()}
-    row = {"#": 1} | {column.name: given.get(column.name.casefold()) for column in manifest.inputs}
-    columns, (column_flags,) = encode_columns(read_sheet(pd.DataFrame([row])), manifest.inputs)
+    columns, column_flags = encode_values(inputs, manifest.inputs)
     in_order = photos[::-1] if back_first else photos
     outputs = read_photos(file, [in_order[: len(manifest.views)]], columns)
     if retake := _retake(outputs.flags[0]):

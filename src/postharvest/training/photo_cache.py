@@ -10,7 +10,7 @@ import numpy as np
 
 from postharvest import __version__
 from postharvest.errors import UnreadableError
-from postharvest.jobs.photo_model import prepare_rows
+from postharvest.jobs.photo_model import prepare_rows, worth_processes
 from postharvest.jobs.photos import PhotoRecipe, PreparedPhoto, prepare_photo
 from postharvest.model.arrays import Array
 from postharvest.parallel import spread
@@ -47,7 +47,7 @@ def load_photos(
 ) -> tuple[dict[str, Array], dict[int, UnreadableError]]:
     """As `prepare_rows`, for a whole training set."""
     prepare = (
-        partial(_prepare_cached, work_dir / "photos", recipe)
+        partial(_prepare_cached, work_dir.absolute() / "photos", recipe)
         if work_dir
         else partial(prepare_photo, recipe=recipe)
     )
@@ -55,7 +55,12 @@ def load_photos(
     batches = [paths[start : start + _BATCH] for start in starts]
     arrays: dict[str, Array] = {}
     errors: dict[int, UnreadableError] = {}
-    results = spread(partial(prepare_rows, views=views, prepare=prepare), batches, "Reading photos")
+    results = spread(
+        partial(prepare_rows, views=views, prepare=prepare),
+        batches,
+        "Reading photos",
+        processes=worth_processes(recipe, len(paths) * len(views)),
+    )
     for start, (batch, failed) in zip(starts, results, strict=True):
         for name, array in batch.items():
             if name not in arrays:

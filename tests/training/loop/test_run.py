@@ -54,8 +54,16 @@ def test_the_seed_decides_the_result_and_leaves_other_random_numbers_alone():
     assert torch.equal(before, torch.get_rng_state())
 
 
+@pytest.fixture
+def at_a_terminal():
+    """A shell starts background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("at", [9, 12, STEPS])
-def test_ctrl_c_loses_no_step(tmp_path, at):
+def test_ctrl_c_loses_no_step(tmp_path, at, at_a_terminal):
     with pytest.raises(KeyboardInterrupt):
         train(augment=Steps(at, lambda: signal.raise_signal(signal.SIGINT)), work_dir=tmp_path)
     steps = Steps()

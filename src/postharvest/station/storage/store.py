@@ -48,7 +48,6 @@ class Store:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.failure = ""  # why the last write failed; empty while all is well
-        self.dropped = 0
         self._queue: list[_Unit] = []
         self._work, self._urgent = asyncio.Event(), asyncio.Event()
         self._writer = ThreadPoolExecutor(1, "store")
@@ -56,7 +55,6 @@ class Store:
     def later(self, *rows: Row, expendable: bool = False) -> None:
         """Store these soon, and keep trying if that fails. Expendable rows give way when memory is full."""
         if expendable and len(self._queue) >= BACKLOG:
-            self.dropped += 1
             return
         self._queue.append(_Unit(rows, expendable=expendable))
         self._work.set()
