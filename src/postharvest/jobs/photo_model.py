@@ -166,7 +166,8 @@ def read_photos(
     batches = [(sources[start : start + size], columns[start : start + size]) for start in starts]
     outputs = PhotoOutputs(np.full((len(sources), len(manifest.targets[0].classes) or 1), np.nan), [])
     read = partial(_read_batch, file, settings, keep)
-    if worth_processes(settings.recipe, len(sources) * len(manifest.views)):
+    # A season of frames is read on small machines, where a copy of the model per core costs too much memory.
+    if manifest.job != "stage" and worth_processes(settings.recipe, len(sources) * len(manifest.views)):
         results = spread_in_runs(read, batches, "Reading photos", _ROWS_PER_PROCESS_TASK // size)
     else:
         results = spread(read, batches, "Reading photos")
