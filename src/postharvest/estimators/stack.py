@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
-from threadpoolctl import ThreadpoolController
 
 from postharvest.estimators.learners import Settings, make_learner
 from postharvest.estimators.pearson import RELEVANT, pearson_filter
 from postharvest.model.arrays import Array
 from postharvest.parallel import spread
+from postharvest.threads import one_blas_thread
 
 Folds = Sequence[tuple[Array, Array]]
-_threads = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,7 @@ class Layer:
 
 
 def _fit_quietly(learner: Any, x: Array, y: Array) -> Any:
-    # One thread gives the same model on any machine, and small matrices gain nothing from more.
-    with _threads.limit(limits=1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with one_blas_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return learner.fit(x, y)
 
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from postharvest.errors import UnreadableError
 from postharvest.features.bands import Resampling
+from postharvest.features.colour import Floats
 from postharvest.files.cube import Cube
 from postharvest.files.cubes import read_cube
 
-Floats = NDArray[np.float32]
 OVERVIEW_SIDE = 48
 _MOST_MISSING_BANDS = 0.25
 

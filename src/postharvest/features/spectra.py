@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postharvest.features.bands import Bands
-from postharvest.features.scan import Floats, has_data
+from postharvest.features.colour import Floats
+from postharvest.features.scan import has_data
 from postharvest.files.cube import Cube
 
 # Added to a pixel's brightness, as a share of the usual one, so that dividing does not blow up dark noise.

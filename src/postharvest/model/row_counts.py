@@ -1,6 +1,6 @@
 """Tell the reader of an evaluation which rows it left out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,13 +12,26 @@ from postharvest.model.flags import UNREADABLE, Flag
 _NOTES = {
     "rows_without_target": phrase("{count} rows have no measured value and were left out."),
     "rows_unreadable": phrase("{count} rows could not be read and were left out."),
+    "rows_without_verdict": phrase(
+        "{count} cubes were blank, saturated or without fruit, and have no verdict."
+    ),
     "rows_flagged": phrase("{count} flagged rows are scored with the rest."),
+    "masks_trained_on": phrase("{count} of these masks were trained on, so these scores flatter the model."),
 }
 
 
+def add_counts(evaluation: Evaluation, counts: Mapping[str, int]) -> None:
+    """Add each count to the figures, and a note for each that is not 0."""
+    evaluation.figures |= counts
+    evaluation.notes += [tr(_NOTES[name], count=count) for name, count in counts.items() if count]
+
+
 def count_rows(evaluation: Evaluation, measured: Array, flags: Sequence[Sequence[Flag]]) -> None:
-    """Add the counts and their notes. `flags` are those of the rows whose `measured` is not NaN."""
+    """`flags` are those of the rows whose `measured` is not NaN."""
     unread = sum(any(flag.kind == UNREADABLE for flag in row) for row in flags)
-    counts = (int(np.isnan(measured).sum()), unread, sum(map(bool, flags)) - unread)
-    evaluation.figures |= dict(zip(_NOTES, counts, strict=True))
-    evaluation.notes += [tr(note, count=n) for note, n in zip(_NOTES.values(), counts, strict=True) if n]
+    counts = {
+        "rows_without_target": int(np.isnan(measured).sum()),
+        "rows_unreadable": unread,
+        "rows_flagged": sum(map(bool, flags)) - unread,
+    }
+    add_counts(evaluation, counts)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, SupportsFloat
 
 import numpy as np
+import pandas as pd
 
 from postharvest.model.arrays import Array
 
@@ -46,18 +47,28 @@ def confusion_matrix(measured: Array, predicted: Array, classes: int) -> Array:
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
+def scores_by_class(measured: Array, predicted: Array, classes: int) -> pd.DataFrame:
+    """A row per class, taken against all the others. A score with nothing to count is NaN."""
+    matrix, total = confusion_matrix(measured, predicted, classes), len(measured)
+    hits, called, actual = map(pd.Series, (np.diag(matrix), matrix.sum(axis=0), matrix.sum(axis=1)))
+    return pd.DataFrame(
+        {
+            "samples": actual,
+            "accuracy": 1 - (called + actual - 2 * hits) / total,
+            "precision": hits / called,
+            "recall": hits / actual,
+            "specificity": 1 - (called - hits) / (total - actual),
+            "f1": 2 * hits / (called + actual),
+        }
+    )
+
+
 def class_metrics(measured: Array, predicted: Array, ordered: bool = False) -> dict[str, float]:
-    """Precision, recall, specificity and F1 are means over the classes that occur."""
-    matrix = confusion_matrix(measured, predicted, int(max(measured.max(), predicted.max())) + 1)
-    occurs = matrix.sum(axis=0) + matrix.sum(axis=1) > 0
-    hits, called, actual = np.diag(matrix)[occurs], matrix.sum(axis=0)[occurs], matrix.sum(axis=1)[occurs]
-    metrics = {
-        "accuracy": float(np.mean(measured == predicted)),
-        "precision": float(np.mean(hits / np.maximum(called, 1))),
-        "recall": float(np.mean(hits / np.maximum(actual, 1))),
-        "specificity": float(np.mean(1 - (called - hits) / np.maximum(len(measured) - actual, 1))),
-        "f1": float(np.mean(2 * hits / (called + actual))),
-    }
+    """Precision, recall, specificity and F1 are means over the classes that are measured or predicted."""
+    scores = scores_by_class(measured, predicted, int(max(measured.max(), predicted.max())) + 1)
+    means = scores.dropna(subset="f1").fillna({"precision": 0, "recall": 0, "specificity": 1}).mean()
+    metrics = {"accuracy": float(np.mean(measured == predicted))}
+    metrics |= {name: float(means[name]) for name in ("precision", "recall", "specificity", "f1")}
     if ordered:
         metrics["within_one"] = float(np.mean(np.abs(measured - predicted) <= 1))
     return metrics
@@ -79,8 +90,8 @@ class Estimate(NamedTuple):
 
 def group_bootstrap(values: Array, groups: Array) -> Estimate:
     """The mean of per-row values. One group alone says nothing of the next, so its interval is NaN."""
-    _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    sums = np.bincount(index, values.astype(np.float64))
+    index = pd.factorize(groups, sort=True)[0]  # np.unique would sort every pixel's group name
+    sums, sizes = np.bincount(index, values.astype(np.float64)), np.bincount(index)
     mean = float(sums.sum() / sizes.sum())
     if len(sizes) < 2:
         return Estimate(mean, float("nan"), float("nan"))

@@ -1,5 +1,6 @@
 """Heat maps on every view, from the model file's `heat` output."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import join_flags
-from postharvest.reports.page import Block, Picture, Plot, Section
+from postharvest.reports.page import Block, Picture, Plot, Report, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +24,7 @@ _COLOURS = "RdBu_r"
 _PHOTO_SHARE = 0.35
 
 
-def has_heat(file: ModelFile) -> bool:
+def _has_heat(file: ModelFile) -> bool:
     return any(
         "heat" in file.session(step).outputs for step in file.manifest.part("photo", PhotoSettings).steps
     )
@@ -59,7 +60,7 @@ def _draw_scale(limit: float, low: str, high: str, figure: "Figure") -> None:
 
 def heat_sections(file: ModelFile, sheet: Sheet) -> list[Section]:
     """Maps for up to twelve rows spread over the sheet. None if the model gives no maps."""
-    if not has_heat(file):
+    if not _has_heat(file):
         return []
     rows = np.unique(np.linspace(0, len(sheet) - 1, min(len(sheet), MOST_ROWS)).round().astype(int))
     outputs = read_rows(file, sheet.take(rows), keep=("pixels", "heat"))
@@ -91,3 +92,10 @@ def heat_sections(file: ModelFile, sheet: Sheet) -> list[Section]:
         strip = _strip(outputs.kept["pixels"][index], outputs.kept["heat"][index], limit)
         blocks.append(Picture(strip, f"{caption}; {flags}" if flags else caption))
     return [Section(tr("Where the network looks"), blocks)]
+
+
+def heat_report(file: ModelFile, sheet: Sheet, lines: Sequence[str] = ()) -> Report:
+    title = tr("What the model reads {target} from", target=file.manifest.targets[0].name)
+    if maps := heat_sections(file, sheet):
+        return Report(title, list(lines), maps)
+    return Report(title, [tr("This model has no network, so no heat maps. Train with --effort quick.")], [])

@@ -1,9 +1,9 @@
 """The moisture job's pages."""
 
 from postharvest.files.sheets import Sheet
-from postharvest.language import tr
 from postharvest.model.evaluation import Evaluation
 from postharvest.model.file import ModelFile
+from postharvest.reports.heat import heat_report
 from postharvest.reports.page import Report, Section
 
 
@@ -17,9 +17,4 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
         from postharvest.reports.shap_report import shap_report
 
         return shap_report(file, sheet)
-    from postharvest.reports.heat import heat_sections
-
-    title = tr("What the model reads {target} from", target=file.manifest.targets[0].name)
-    maps = heat_sections(file, sheet)
-    none = tr("This model has no network, so no heat maps. Train with --effort quick.")
-    return Report(title, [] if maps else [none], maps)
+    return heat_report(file, sheet)

@@ -12,9 +12,10 @@ from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.evaluation import Evaluation, Outcome
 from postharvest.model.file import ModelFile
-from postharvest.model.scores import confusion_matrix
+from postharvest.model.scores import scores_by_class
 from postharvest.model.stage_changes import summarise_changes
-from postharvest.reports.heat import heat_sections
+from postharvest.reports.evaluation import METRIC_NAMES
+from postharvest.reports.heat import heat_report
 from postharvest.reports.page import Block, Plot, Report, Section, Table
 
 if TYPE_CHECKING:
@@ -26,19 +27,9 @@ _BINS = 10
 
 
 def _by_class(outcome: Outcome) -> Table:
-    """The five metrics, taking each class against all the others."""
-    matrix = confusion_matrix(outcome.measured, outcome.predicted, len(outcome.target.classes))
-    hits, called, actual = (pd.Series(counts) for counts in (np.diag(matrix), matrix.sum(0), matrix.sum(1)))
-    total = matrix.sum()
-    columns = {
-        tr("Samples"): actual,
-        tr("Accuracy"): 1 - (called + actual - 2 * hits) / total,
-        tr("Precision"): hits / called,
-        tr("Recall"): hits / actual,
-        tr("Specificity"): 1 - (called - hits) / (total - actual),
-        "F1": 2 * hits / (called + actual),
-    }
-    table = pd.DataFrame({"": outcome.target.classes} | columns).round(3)
+    table = scores_by_class(outcome.measured, outcome.predicted, len(outcome.target.classes)).round(3)
+    table.columns = [tr("Samples"), *(tr(METRIC_NAMES[name]) for name in table.columns[1:])]
+    table.insert(0, "", outcome.target.classes)
     return Table(table, tr("Each class against all the others."))
 
 
@@ -150,7 +141,4 @@ def sections(evaluation: Evaluation) -> list[Section]:
 
 
 def explain(file: ModelFile, sheet: Sheet) -> Report:
-    title = tr("What the model reads {target} from", target=file.manifest.targets[0].name)
-    if maps := heat_sections(file, sheet):
-        return Report(title, [tr("Each map explains that frame's own reading, before any tracking.")], maps)
-    return Report(title, [tr("This model has no network, so no heat maps. Train with --effort quick.")], [])
+    return heat_report(file, sheet, [tr("Each map explains that frame's own reading, before any tracking.")])

@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from postharvest.errors import InputError
+from postharvest.features.colour import Floats
 from postharvest.files.results import write_table
 from postharvest.progress import track
-
-Floats = NDArray[np.float32]
 
 # Ramp plus hold of each stage in a ten-stage flue cure.
 STAGE_HOURS = np.array([10, 22, 12, 14, 10, 16.5, 11, 16, 10, 23])

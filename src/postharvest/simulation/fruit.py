@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from postharvest.errors import InputError
+from postharvest.features.colour import Floats
 from postharvest.files.atomic import replacing
 from postharvest.progress import track
 
@@ -29,10 +30,8 @@ _FULL_SCALE = 4095
 _REFERENCE_LINES = 12
 _STRIP_ROWS = 64
 
-Field = NDArray[np.float32]
 
-
-def _peak(centre: float, width: float) -> Field:
+def _peak(centre: float, width: float) -> Floats:
     return np.exp(-0.5 * ((WAVELENGTHS - centre) / width) ** 2).astype(np.float32)
 
 
@@ -49,15 +48,15 @@ class Scan:
     """One fruit on one day, as per-pixel amounts."""
 
     mask: NDArray[np.uint8]
-    light: Field
-    gloss: Field
-    brown: Field
-    chlorophyll: Field
-    scatter: Field
-    water: Field
-    flooded: Field
+    light: Floats
+    gloss: Floats
+    brown: Floats
+    chlorophyll: Floats
+    scatter: Floats
+    water: Floats
+    flooded: Floats
 
-    def reflectance(self, rows: slice = slice(None)) -> Field:
+    def reflectance(self, rows: slice = slice(None)) -> Floats:
         def at(field: NDArray[Any]) -> NDArray[Any]:
             return field[rows, :, None]
 
@@ -74,12 +73,12 @@ def draw_scan(seed: int | list[int], size: int, day: float, lesion_days: float) 
     own = np.random.default_rng(seed)
     today = np.random.default_rng([int(own.integers(2**31)), round(day * 24)])
 
-    def mottle(cells: int, spread: float) -> Field:
+    def mottle(cells: int, spread: float) -> Floats:
         coarse = own.normal(size=(cells, cells)).astype(np.float32)
         smooth = cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
         return np.asarray(np.exp(spread * smooth), dtype=np.float32)
 
-    def disc(centre: NDArray[np.float64], radius: float) -> Field:
+    def disc(centre: NDArray[np.float64], radius: float) -> Floats:
         return np.asarray(np.hypot(along - centre[0], across - centre[1]) / radius, dtype=np.float32)
 
     # The fruit is put back under the camera each day, never quite as it lay before.
@@ -110,7 +109,7 @@ def draw_scan(seed: int | list[int], size: int, day: float, lesion_days: float) 
     return Scan(mask, **{name: field.astype(np.float32) for name, field in fields.items()})
 
 
-def _counts(reflectance: Field, noise: np.random.Generator) -> NDArray[np.uint16]:
+def _counts(reflectance: Floats, noise: np.random.Generator) -> NDArray[np.uint16]:
     """What the 12-bit sensor records: the lamp's colour, its fall-off sideways, dark current and noise."""
     falloff = 1 - 0.25 * np.linspace(-1, 1, reflectance.shape[1], dtype=np.float32)[:, None] ** 2
     signal = reflectance * (falloff * _LAMP)

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 import numpy as np
 
 from postharvest.errors import InputError
-from postharvest.estimators.threads import one_blas_thread
 from postharvest.files.sheets import Sheet
 from postharvest.jobs.cubes.reading import Reading, suspicion
 from postharvest.jobs.cubes.scoring import (
@@ -24,6 +23,7 @@ from postharvest.model.evaluation import Outcome
 from postharvest.model.file import ModelFile
 from postharvest.model.manifest import Target
 from postharvest.reports.rot import band_section
+from postharvest.threads import one_blas_thread
 from postharvest.training.clock import fit_clock
 from postharvest.training.cubes.held_out import HeldOut, Trainer
 from postharvest.training.cubes.loading import TrainingCubes, load_cubes
@@ -122,12 +122,8 @@ def _notes(data: TrainingCubes, file: ModelFile, options: Options, outcomes: lis
     return notes
 
 
+@one_blas_thread()
 def train(sheet: Sheet, options: Options) -> TrainedModel:
-    with one_blas_thread():
-        return _train(sheet, options)
-
-
-def _train(sheet: Sheet, options: Options) -> TrainedModel:
     data = load_cubes(sheet, options)
     legend, rows = data.settings.legend, [cube.row for cube in data.cubes]
     if options.bands is not None and options.bands > len(data.settings.bands):

@@ -15,7 +15,7 @@ from postharvest.model.arrays import Array
 from postharvest.model.evaluation import Evaluation, Outcome
 from postharvest.model.flags import join_flags
 from postharvest.model.manifest import Target
-from postharvest.model.scores import confusion_matrix
+from postharvest.model.scores import scores_by_class
 
 RECALLS = (0.8, 0.9, 0.95, 0.99)
 _MOST_PIXELS, _FEWEST_PER_CUBE = 400_000, 500
@@ -101,23 +101,13 @@ def verdict_outcome(
 
 def _class_scores(outcome: Outcome) -> dict[str, object]:
     """The DBSACaps paper's metrics."""
-    matrix = confusion_matrix(outcome.measured, outcome.predicted, len(outcome.target.classes))
-    hits, called, actual = np.diag(matrix), matrix.sum(axis=0), matrix.sum(axis=1)
-    by_class = {
-        name: {
-            "samples": int(actual[index]),
-            "precision": float(hits[index] / called[index]) if called[index] else None,
-            "recall": float(hits[index] / actual[index]),
-            "f1": float(2 * hits[index] / (called[index] + actual[index])),
-        }
-        for index, name in enumerate(outcome.target.classes)
-        if actual[index]
-    }
-    average = float(np.mean(hits[actual > 0] / actual[actual > 0]))
+    classes = outcome.target.classes
+    scores = scores_by_class(outcome.measured, outcome.predicted, len(classes)).set_axis(classes)
+    scores = scores.loc[scores["samples"] > 0, ["samples", "precision", "recall", "f1"]]
     return {
-        "overall_accuracy": float(hits.sum() / actual.sum()),
-        "average_accuracy": average,
-        "classes": by_class,
+        "overall_accuracy": float(np.mean(outcome.measured == outcome.predicted)),
+        "average_accuracy": float(scores["recall"].mean()),
+        "classes": scores.replace(np.nan, None).to_dict("index"),
     }
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import block_diag
 
 from postharvest.features.spectra import TYPICAL, shape_and_brightness, whole_fruit_features, with_contrast
@@ -199,10 +200,12 @@ class Spectra:
         for _ in range(SEARCH_ROUNDS):
             scores = self._held_out_scores(kept, centres, units, SEARCH_CONTRAST, [SEARCH_SHARPNESS])
             soundness = scores[0, RIDGES.index(1e-3), :, healthy]
-            keep = sound | (soundness < np.quantile(soundness[sound], _HEALTHY_PIXELS_BEYOND))
-            for unit in np.unique(pixels.unit[~sound]):
-                own = pixels.unit == unit
-                keep[own] |= soundness[own] <= np.quantile(soundness[own], _LEAST_LESION)
+            least = pd.Series(soundness).groupby(pixels.unit).transform("quantile", _LEAST_LESION).to_numpy()
+            keep = (
+                sound
+                | (soundness < np.quantile(soundness[sound], _HEALTHY_PIXELS_BEYOND))
+                | (soundness <= least)
+            )
             kept = pixels.take(keep)
         return kept
 
