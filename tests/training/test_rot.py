@@ -1,3 +1,5 @@
+import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from PIL import Image
 import postharvest
 from postharvest.errors import InputError
 from postharvest.features.scan import Scan
+from postharvest.jobs import rot as rot_job
 from postharvest.jobs.cubes import maps
 from postharvest.jobs.cubes.labels import block_classes
 from postharvest.jobs.cubes.opening import CubeFiles
@@ -232,6 +235,28 @@ def test_three_fruit_are_enough_and_the_notes_say_how_much_rot_is_found(fruit):
     assert trained.held_out["mask_predicted"].notna().all()
     recall = trained.evaluation.figures["by_class"]["mask"]["classes"]["rot"]["recall"]
     assert f"find {recall:.0%} of the affected pixels" in trained.evaluation.notes[0]
+
+
+def test_many_cubes_of_two_groups_are_not_scored_as_scenes(fruit):
+    with pytest.raises(InputError, match="only 2 different values of 'fruit'"):
+        train(fruit[:4])
+
+
+def test_workers_in_another_folder_find_references_and_write_maps(model, new_fruit, tmp_path, monkeypatch):
+    rows, over_cubes = new_fruit[:2], rot_job.over_cubes
+    (tmp_path / "worker").mkdir()
+    shutil.copytree(Path(rows["white"][0]).parent, tmp_path / "refs")
+    expected = model.predict(rows)["mask_confidence"].tolist()
+
+    def elsewhere(*given):
+        with chdir(tmp_path / "worker"):
+            return over_cubes(*given)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(rot_job, "over_cubes", elsewhere)
+    table = model.predict(rows, white="refs/white.hdr", overlays="maps")
+    assert table["mask_confidence"].tolist() == expected
+    assert [Path(path).is_file() for path in table["overlay"]] == [True, True]
 
 
 def test_training_names_the_row_of_a_mask_of_another_size(fruit, tmp_path):

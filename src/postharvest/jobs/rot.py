@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from postharvest.errors import InputError, UnreadableError
 from postharvest.features.scan import Scan
@@ -29,20 +28,21 @@ from postharvest.jobs.cubes.scoring import (
 )
 from postharvest.jobs.cubes.settings import UNLABELLED, RotSettings, rot_settings
 from postharvest.jobs.options import PredictOptions
-from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.clock import run_clock
 from postharvest.model.columns import class_indices, groups_if_given
 from postharvest.model.evaluation import Evaluation
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import UNREADABLE, join_flags, unreadable
+from postharvest.model.row_counts import add_counts
 from postharvest.parallel import Item, Result, spread
 from postharvest.progress import log
+from postharvest.threads import one_blas_thread
 
 
 def over_cubes(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Cubes, or the strips of a lone cube, share the cores. BLAS threads would only wait for them."""
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return list(spread(function, items, "Reading cubes"))
 
 
@@ -102,26 +102,30 @@ def _overlay_paths(rows: Sequence[CubeFiles], folder: Path | None) -> list[Path 
 
 def _predict_row(
     file: ModelFile, settings: RotSettings, row: tuple[CubeFiles, Path | None]
-) -> tuple[Reading, str]:
+) -> tuple[Reading, bool]:
+    """The reading, and whether its maps were drawn."""
     files, path = row
     reading, found, scan = read_row(file, settings, files)
     if path is None or found is None or scan is None:
-        return reading, ""
+        return reading, False
     save_maps(found, settings.legend, scan.shape, path)
-    return reading, str(path)
+    return reading, True
 
 
 def predict(file: ModelFile, sheet: Sheet, options: PredictOptions) -> pd.DataFrame:
     settings = rot_settings(file)
     threshold = _threshold(file, settings, options.recall)
     rows = files_for(file, settings, sheet, options.white, options.dark)
-    tasks = list(zip(rows, _overlay_paths(rows, options.overlays), strict=True))
+    paths = _overlay_paths(rows, options.overlays)
+    # A cluster's workers have working folders of their own.
+    tasks = [(files, path and path.absolute()) for files, path in zip(rows, paths, strict=True)]
     results = over_cubes(partial(_predict_row, file, settings), tasks)
     readings = [reading for reading, _ in results]
     name = file.manifest.targets[0].name
     table = result_table(name, settings.legend, readings, chances_of(file, readings), threshold)
     if options.overlays is not None:
-        table.insert(len(table.columns) - 1, "overlay", [path for _, path in results])
+        drawn = [str(path) if saved else "" for path, (_, saved) in zip(paths, results, strict=True)]
+        table.insert(len(table.columns) - 1, "overlay", drawn)
     return table
 
 
@@ -189,22 +193,7 @@ def evaluate(file: ModelFile, sheet: Sheet) -> Evaluation:
         "rows_flagged": sum(bool(reading.flags) for reading in readings) - int(unread.sum()),
         "masks_trained_on": sum(trained_on),
     }
-    notes = [
-        tr("{count} rows have no measured value and were left out.", count=counts["rows_without_target"]),
-        tr("{count} rows could not be read and were left out.", count=counts["rows_unreadable"]),
-        tr(
-            "{count} cubes were blank, saturated or without fruit, and have no verdict.",
-            count=counts["rows_without_verdict"],
-        ),
-        tr("{count} flagged rows are scored with the rest.", count=counts["rows_flagged"]),
-        tr(
-            "{count} of these masks were trained on, so these scores flatter the model.",
-            count=sum(trained_on),
-        ),
-    ]
-    evaluation = rot_evaluation(
-        outcomes, legend, [note for note, count in zip(notes, counts.values(), strict=True) if count]
-    )
-    evaluation.figures |= counts
+    evaluation = rot_evaluation(outcomes, legend, [])
+    add_counts(evaluation, counts)
     evaluation.figures["recall"] = recall_table(legend, file.arrays["affected_held_out"], measured, chances)
     return evaluation

@@ -68,7 +68,10 @@ def cube_column(sheet: Sheet, others: list[str | None]) -> str:
 
 def list_files(sheet: Sheet, view: str, white: str | Path | None, dark: str | Path | None) -> list[CubeFiles]:
     """Each reference is a column's name, or a Path for every row."""
-    references = [sheet.paths(one) if isinstance(one, str) else [one] * len(sheet) for one in (white, dark)]
+    references = [
+        sheet.paths(one) if isinstance(one, str) else [one and one.absolute()] * len(sheet)
+        for one in (white, dark)
+    ]
     return [CubeFiles(*row) for row in zip(sheet.paths(view), *references, strict=True)]
 
 

@@ -251,6 +251,9 @@ def load_cubes(sheet: Sheet, options: Options) -> TrainingCubes:
         legend = mask_legend([found.mask for found in surveys if found.mask], drawn, options, where)
     else:
         legend = label_legend(labels[kept], options, where)
+    # Squares of a scene stand in for groups only where no other cube shows the same fruit or field.
+    scene = bool(drawn) and len(cubes) == len({cube.group for cube in cubes}) < FEWEST_GROUPS
+    if not scene:
         training_groups(sheet.take(kept), options)
     shown = [found.backdrop for found in surveys if found.backdrop]
     settings = RotSettings(
@@ -259,7 +262,7 @@ def load_cubes(sheet: Sheet, options: Options) -> TrainingCubes:
         brightness=usual,
         white=columns[0],
         dark=columns[1],
-        scene=len({cube.group for cube in cubes}) < FEWEST_GROUPS,
+        scene=scene,
         finds_backdrop=len(shown) >= 0.8 * len(cubes),
         blocks=_blocks(options, cameras),
     )
