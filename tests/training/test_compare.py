@@ -1,11 +1,15 @@
+import os
+
 import pandas as pd
 import pytest
 
 import postharvest
 from postharvest.errors import InputError
+from postharvest.files.sheets import read_sheet
 from postharvest.jobs.options import validated
 from postharvest.training import compare as comparing
 from postharvest.training.api import job_options
+from tests.cube_helpers import counting, write_envi
 from tests.helpers import absolute
 
 OPTIONS = {
@@ -45,6 +49,40 @@ def test_changed_data_is_not_answered_from_earlier_runs(leaves, tmp_path):
         for table in (rows, rows.assign(moisture=rows["moisture"] / 2))
     ]
     assert maes[1] == pytest.approx(maes[0] / 2, rel=0.01)
+
+
+def test_batches_that_were_never_weighed_make_no_fold(leaves, tmp_path):
+    rows = absolute(leaves)
+    rows.loc[rows["batch"] == rows["batch"][0], "moisture"] = None
+    rows.loc[0, "batch"] = None
+    found = postharvest.compare("moisture", rows, tmp_path, methods="stacking", **OPTIONS | {"folds": 5})
+    assert (found.folds["fold"].tolist(), found.scores["rows"][0]) == ([1, 2, 3, 4], 80)
+
+
+def test_the_users_files_in_the_output_folder_are_kept(leaves, tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "thesis.txt").write_bytes(b"mine")
+    absolute(leaves).to_csv(tmp_path / "folds.csv", index=False)
+    before = (tmp_path / "folds.csv").read_bytes()
+    with pytest.raises(InputError, match="would be overwritten"):
+        postharvest.compare("moisture", tmp_path / "folds.csv", tmp_path, methods="stacking", **OPTIONS)
+    assert (tmp_path / "folds.csv").read_bytes() == before
+    postharvest.compare("moisture", leaves, tmp_path, methods="stacking", **OPTIONS)
+    assert (tmp_path / "work" / "thesis.txt").read_bytes() == b"mine"
+
+
+def test_a_cube_recorded_again_under_the_same_header_is_changed_data(tmp_path):
+    sheet = read_sheet(pd.DataFrame({"cube": [str(write_envi(tmp_path / "x.hdr", counting()))]}))
+    before = comparing._fingerprint(sheet)
+    assert comparing._fingerprint(sheet) == before
+    os.utime(tmp_path / "x.raw", (1e9, 1e9))
+    assert comparing._fingerprint(sheet) != before
+
+
+def test_a_search_cannot_stand_in_for_each_learner_of_a_study(leaves, tmp_path):
+    options = {"target": "moisture", "group": "batch", "search": True}
+    with pytest.raises(InputError, match="--search chooses the learners"):
+        postharvest.compare("moisture", leaves, tmp_path, study="learners", **options)
 
 
 def test_an_unknown_study_lists_the_known_ones(leaves, tmp_path):

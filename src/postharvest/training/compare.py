@@ -10,17 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import ValidationError
 
 from postharvest import __version__
 from postharvest.errors import InputError, needs_extra
 from postharvest.files.atomic import replacing
 from postharvest.files.cubes import CUBE_SUFFIXES
+from postharvest.files.envi import DATA_SUFFIXES
 from postharvest.files.photos import PHOTO_SUFFIXES
 from postharvest.files.sheets import Sheet, read_sheet
 from postharvest.jobs.options import split_names, validated
 from postharvest.jobs.trained import SheetSource
 from postharvest.language import speaking, tr
+from postharvest.model.arrays import Array
 from postharvest.model.columns import read_groups
 from postharvest.model.comparison import Comparison, Run, Scored
 from postharvest.parallel import on_cluster, spread
@@ -42,15 +45,24 @@ class _Task:
 
 
 def _fingerprint(sheet: Sheet) -> str:
-    """Changes when a cell or a named file does, so that a resumed study never mixes old and new data."""
+    """Changes when a cell or a file does, so that a resumed study never mixes old and new data."""
     columns = sheet.file_columns(PHOTO_SUFFIXES | CUBE_SUFFIXES)
-    states = [path.stat() for column in columns for path in sheet.paths(column) if path and path.is_file()]
-    return sheet.table.to_csv() + str([(state.st_size, state.st_mtime_ns) for state in states])
+    paths = {path for column in columns for path in sheet.paths(column) if path}
+    headers = [path for path in paths if path.suffix.lower() == ".hdr"]
+    paths |= {path.with_suffix(suffix) for path in headers for suffix in ("", *DATA_SUFFIXES)}
+    paths |= {path.parent / "classes.txt" for path in paths}
+    states = [path.stat() for path in sorted(paths) if path.is_file()]
+    return _digest(sheet.table.to_csv() + str([(state.st_size, state.st_mtime_ns) for state in states]))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
 
 
 def _run(job: str, folder: Path, task: _Task) -> Run:
-    key = f"{__version__} {job} {task.name} {task.fold} {task.options.model_dump_json()} {task.fingerprint}"
-    path = folder / f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:24]}.json"
+    options = task.options.model_dump_json(exclude={"work_dir"})
+    key = f"{__version__} {job} {task.name} {task.fold} {options} {task.fingerprint}"
+    path = folder / f"{_digest(key)}.json"
     try:
         return Run.model_validate_json(path.read_bytes())
     except (FileNotFoundError, ValidationError):
@@ -106,24 +118,45 @@ def _with_views(setting: dict[str, Any], sheet: Sheet, chosen: Sequence[str]) ->
     return setting | {"views": [views[int(name[1:]) - 1] for name in wanted]}
 
 
+def _measured_rows(sheet: Sheet, options: TrainOptions) -> Array:
+    """The rows that can be scored. A target may carry its role, as in switch=COL, or come from weights."""
+    names = [name if sheet.has(name) else name.rpartition("=")[2] for name in options.target]
+    names = [dry] if (dry := getattr(options, "dry", None)) else names
+    filled = [sheet.labels(name) != "" for name in names if sheet.has(name)]
+    # Where there is nothing to go by, training will name the fault.
+    return np.flatnonzero(np.any(filled, axis=0)) if np.any(filled) else np.arange(len(sheet))
+
+
 def _splits(
     sheet: Sheet, test: Sheet | None, options: TrainOptions, folds: int
 ) -> Iterator[tuple[int | None, Sheet, Sheet]]:
-    groups = read_groups(sheet, options.group)
+    """Only groups with a measured value are held out: a fold of the others could not be scored."""
+    groups = read_groups(sheet.take(_measured_rows(sheet, options)), options.group)
+    of_every_row = sheet.labels(options.group) if options.group else read_groups(sheet, None)
     count = len(set(groups))
     # Every fold must leave enough groups to train on.
     while folds and folds < count and count - np.ceil(count / folds) < FEWEST_GROUPS:
         folds += 1
     if folds and count > FEWEST_GROUPS:
-        for fold, (train, held_out) in enumerate(group_folds(groups, folds, options.seed), 1):
-            yield fold, sheet.take(train), sheet.take(held_out)
+        for fold, (_, scored) in enumerate(group_folds(groups, folds, options.seed), 1):
+            held_out = pd.Index(of_every_row).isin(groups[scored])
+            yield fold, sheet.take(~held_out), sheet.take(held_out)
     elif test is None:
         raise InputError(
-            f"{sheet.name} has {count} groups, and folds to compare on need {FEWEST_GROUPS + 1}. "
-            "Add groups, or give a --test sheet."
+            f"{sheet.name} has {count} groups with a measured value, and folds to compare on need "
+            f"{FEWEST_GROUPS + 1}. Add groups, or give a --test sheet."
         )
     if test is not None:
         yield None, sheet, test
+
+
+def _check_folder(folder: Path, sheets: Sequence[SheetSource | None]) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give -o a folder.")
+    tables = [path for name in ("scores.csv", "folds.csv") if (path := folder / name).exists()]
+    for sheet in sheets:
+        if isinstance(sheet, str | Path) and Path(sheet).exists() and any(map(Path(sheet).samefile, tables)):
+            raise InputError(f"{sheet} is an input, and would be overwritten. Give -o another folder.")
 
 
 def compare(
@@ -145,25 +178,26 @@ def compare(
         raise InputError("--folds must be 2 or more, or 0 to score on the --test sheet alone.")
     with needs_extra("train"):
         from postharvest.reports.comparison import write_comparison
-    folder, kind = Path(output), job_options(job).Options
-    scratch = folder / "work"
+    # Absolute, since a cluster's workers have working folders of their own.
+    folder, kind = Path(output).absolute(), job_options(job).Options
+    _check_folder(folder, [sheet, test])
+    scratch = folder / ".postharvest-work"
     chosen = _choose_study(job, split_names(methods), study)
-    options = options | {"work_dir": options.get("work_dir") or scratch}
+    options = options | {"work_dir": Path(options.get("work_dir") or scratch).absolute()}
     training, testing = read_sheet(sheet), None if test is None else read_sheet(test)
     settings = {
         name: validated(kind, options | _with_views(setting, training, split_names(options.get("views"))))
         for name, setting in chosen.settings.items()
     }
     common = next(iter(settings.values()))
-    tasks = []
+    tasks, sheet_print = [], _fingerprint(training)
     for fold, train, held_out in _splits(training, testing, common, folds):
-        fingerprint = hashlib.sha256(
-            (_fingerprint(train) + _fingerprint(held_out)).encode(errors="replace")
-        ).hexdigest()
+        scored = _fingerprint(held_out) if fold is None else _digest(str(held_out.row_numbers.tolist()))
+        fingerprint = sheet_print + scored
         tasks += [
             _Task(name, fold, setting, train, held_out, fingerprint) for name, setting in settings.items()
         ]
-    run = partial(_run, job, (folder / "runs").absolute())
+    run = partial(_run, job, folder / "runs")
     with speaking(common.language):
         # On one machine each run spreads over the cores itself, which keeps its timing true.
         runs = list(spread(run, tasks, "Comparing") if on_cluster() else map(run, tasks))

@@ -24,6 +24,11 @@ class Options(blend.BlendOptions, stacking.StackingOptions, cadffnet.CadffnetOpt
             raise ValueError("Moisture from weights needs both --fresh and --dry.")
         if self.search and self.method != "stacking":
             raise ValueError("--search belongs to the stacking method. Add --method stacking.")
+        if self.search and self.learners != stacking.PAPER_LEARNERS:
+            raise ValueError(
+                "--search chooses the learners itself, so it cannot go with --learners or a study of "
+                "learners. Leave one out."
+            )
         return self
 
 

@@ -9,6 +9,7 @@ from postharvest.jobs.options import BaseOptions, Names
 from postharvest.language import phrase
 from postharvest.training.options.common import Study
 
+PAPER_LEARNERS = ("MLP", "RF", "GBDT")
 _FAMILIES = (("MLP", "SVR", "LR"), ("RF", "ET"), ("GBDT", "XGBoost", "AdaBoost", "LightGBM"))
 _SPELLINGS = {name.lower(): name for family in _FAMILIES for name in family}
 
@@ -18,13 +19,12 @@ class StackingOptions(BaseOptions):
     """Stacking: tune all nine learners genetically, and stack the best of each family."""
     generations: int = Field(4, ge=1)
     """Stacking: the length of that search."""
-    learners: Names = Field(("MLP", "RF", "GBDT"), min_length=1)
+    learners: Names = Field(PAPER_LEARNERS, min_length=1)
     """Stacking: the base learners, from LR, SVR, MLP, RF, ET, GBDT, XGBoost, AdaBoost and LightGBM."""
     meta: Literal["LR", "SVR", "MLP"] = "LR"
     """Stacking: the learner that combines them."""
     filter: bool = True
     """Stacking: drop weak and redundant photo features first."""
-
     relevance: float | None = Field(None, ge=0, le=1)
     """Stacking: a feature is weak below this |r|. Default: the paper's 0.45, or 0 if that does better."""
 
