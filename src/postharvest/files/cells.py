@@ -8,6 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+FORMULA_START = r"\s*[=+\-@＝＋－＠]|[\t\r]"
+"""How text starts that a spreadsheet would run."""
+
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202c\u2060\ufeff\x00")) | {0x2212: "-"}
 # "None" and "无" are left out: they are also the names of classes, such as no rot.
 _BLANKS = frozenset(
@@ -55,6 +58,12 @@ def tidy(cell: Any) -> str:
     if not text.isascii() or "\x00" in text:
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
     return " ".join(text.split())
+
+
+def tidy_all(texts: list[str]) -> list[str]:
+    """Most columns need no tidying, which one look at all their cells together shows."""
+    joined = " ".join(filter(None, texts))
+    return texts if tidy(joined) == joined else list(map(tidy, texts))
 
 
 def is_blank(text: str) -> bool:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from postharvest.errors import UnreadableError
 from postharvest.files.cube import Cube, nanometres
-from postharvest.files.envi import DATA_SUFFIXES, MOST_HEADER_BYTES, header_of, read_envi
+from postharvest.files.envi import DATA_SUFFIXES, ascii_text, header_of, read_envi
 from postharvest.files.stacks import STACK_SUFFIXES, Stack, read_stack
 
 __all__ = ["CUBE_SUFFIXES", "Cube", "one_path_per_cube", "read_cube", "read_wavelengths"]
@@ -52,9 +52,7 @@ def one_path_per_cube(paths: Iterable[Path]) -> list[Path]:
 def read_wavelengths(path: Path) -> NDArray[np.float64]:
     """Read a text file of wavelengths, in nm or micrometres, with or without a heading."""
     try:
-        if path.stat().st_size > MOST_HEADER_BYTES:
-            raise ValueError("the file is too long")
-        words = re.findall(r"[^\s,;]+", path.read_text(encoding="utf-8-sig", errors="replace"))
+        words = re.findall(r"[^\s,;]+", ascii_text(path))
         first = next((place for place, word in enumerate(words) if word[0] in "0123456789."), 0)
         numbers = np.array([float(word) for word in words[first:]])
     except (OSError, ValueError) as error:

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
+
 from postharvest.files.cells import is_blank
-from postharvest.files.numbers import Reading
+from postharvest.files.numbers import Reading, Readings, gather
 
 EPOCH = datetime(1970, 1, 1)
 ORDERS = frozenset(["dmy", "mdy", "ymd"])
@@ -34,6 +36,7 @@ _CLOCK = re.compile(
     r"(?:[:时点h](?:(?P<minute>\d{1,2})分?(?::?(?P<second>\d{1,2}(?:[.,]\d+)?)秒?)?)?|(?= ?[ap]\.?m))"
     r" ?(?P<after>[ap]\.?m\.?|上午|下午)? ?(?P<zone>z|utc|gmt)? ?(?P<offset>[+-]\d{1,2}(?::?\d\d)?)?$"
 )
+_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.:年_] ?(\d{1,2}) ?[-/.:月_] ?(\d{1,2}) ?[日号.]?")
 _YEAR_UNSURE = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d{1,2})(?![\d./-])")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[ t_-]?(\d\d)(\d\d)(\d\d)?)?")
@@ -47,8 +50,7 @@ _HOW = "Type it year first, such as 2024-02-01 14:30."
 
 
 def hours_since_1970(moment: datetime) -> float:
-    naive = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return (naive - EPOCH).total_seconds() / 3600
+    return (moment - (EPOCH.replace(tzinfo=UTC) if moment.tzinfo else EPOCH)).total_seconds() / 3600
 
 
 def moment_at(hours: float) -> datetime:
@@ -73,7 +75,7 @@ def _days_by_order(parts: Sequence[str]) -> dict[str, datetime]:
 def settle_orders(texts: Sequence[str]) -> frozenset[str]:
     """The orders of day, month and year that fit every date like 01/02/2024 in a column."""
     orders = ORDERS
-    for parts in {match.groups() for text in texts if (match := _YEAR_UNSURE.match(text))}:
+    for parts in {match.groups() for match in map(_YEAR_UNSURE.match, texts) if match}:
         orders &= frozenset(_days_by_order(parts)) or ORDERS
     return orders
 
@@ -144,8 +146,11 @@ def _from_parts(parts: Sequence[str | None]) -> datetime | None:
         return None
 
 
-def read_times(texts: Sequence[str], orders: frozenset[str]) -> list[Reading] | None:
+def read_times(texts: Sequence[str], orders: frozenset[str]) -> Readings | None:
     """Read a column of dates as hours since 1970. None if the column holds no date."""
+    if texts and all(map(_ISO.fullmatch, texts)):  # as loggers write them, and most of any long sheet
+        with suppress(ValueError):
+            return Readings(np.array(texts, "datetime64[s]").astype(np.int64) / 3600, {})
     moments = [None if is_blank(text) else read_date(text, orders) for text in texts]
     dated = [text for text, moment in zip(texts, moments, strict=True) if moment is not None]
     # One serial number among many may spell a date by chance.
@@ -161,10 +166,10 @@ def read_times(texts: Sequence[str], orders: frozenset[str]) -> list[Reading] | 
         else:
             problem = "" if is_blank(text) else moment or f"is not a date, as other cells are. {_HOW}"
             readings.append(Reading(math.nan, problem))
-    return readings
+    return gather(readings)
 
 
-def read_durations(texts: Sequence[str]) -> list[Reading] | None:
+def read_durations(texts: Sequence[str]) -> Readings | None:
     """Read a column of running times such as 36:30 as hours. None if the column holds none."""
     matches = [_DURATION.fullmatch(text) for text in texts]
     spans = [[float(part or 0) for part in match.groups()] if match else None for match in matches]
@@ -176,12 +181,13 @@ def read_durations(texts: Sequence[str]) -> list[Reading] | None:
     problem = (
         "is neither a full date nor a count of hours. Type the date too (2024-02-01 14:30), or hours (14.5)."
     )
-    return [
+    readings = [
         Reading(value)
         if is_blank(text) or (running and not math.isnan(value))
         else Reading(math.nan, problem)
         for text, value in zip(texts, hours, strict=True)
     ]
+    return gather(readings)
 
 
 def time_in_name(name: str) -> tuple[datetime, bool] | None:

@@ -14,7 +14,7 @@ from postharvest.errors import UnreadableError
 from postharvest.files.cube import Cube, nanometres
 
 DATA_SUFFIXES = (".raw", ".img", ".dat", ".bil", ".bip", ".bsq", ".spec", ".bin", ".cube", ".envi")
-MOST_HEADER_BYTES = 4_000_000
+_MOST_HEADER_BYTES = 4_000_000
 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 # For each interleave, the file's axes as positions in (rows, columns, bands).
@@ -65,12 +65,16 @@ class _Header:
         return int(number)
 
 
-def _parse(path: Path) -> _Header:
-    if path.stat().st_size > MOST_HEADER_BYTES:
-        raise UnreadableError(f"{path} is over {MOST_HEADER_BYTES:,} bytes, so it is no ENVI header.")
+def ascii_text(path: Path) -> str:
+    """A header or a list of numbers. Only its ASCII is used, so its code page does not matter."""
+    if path.stat().st_size > _MOST_HEADER_BYTES:
+        raise UnreadableError(f"{path} is over {_MOST_HEADER_BYTES:,} bytes, too long to describe a cube.")
     data = path.read_bytes()
-    # Keys and numbers are ASCII in every code page; only free text, which is not used, can be garbled.
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+
+
+def _parse(path: Path) -> _Header:
+    text = ascii_text(path)
     waiting = deque(line for line in map(str.strip, re.split(r"[\r\n]+", text)) if line and line[0] != ";")
     if not waiting or not waiting.popleft().upper().startswith("ENVI"):
         raise UnreadableError(f"{path} does not start with 'ENVI', so it is no ENVI header.")

@@ -9,6 +9,13 @@ from urllib.parse import unquote
 
 SIMULATED_MARK = "SIMULATED.txt"
 """The file that `simulate` leaves in its folder."""
+SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
+
+
+def split_worksheet(path: Path) -> tuple[Path, str | None]:
+    """The file, and the worksheet if one is named, as in `book.xlsx#2024`."""
+    named = re.fullmatch(r"(.+\.xls[xm]?)#(.*)", path.name, re.IGNORECASE)
+    return (path.with_name(named[1]), named[2]) if named and not path.exists() else (path, None)
 
 
 def natural_key(text: str) -> list[tuple[int, str]]:

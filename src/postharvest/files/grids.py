@@ -4,13 +4,13 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from postharvest.errors import InputError
+from postharvest.files.text import decode_text
 
 MAX_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 400_000_000
@@ -18,7 +18,6 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 16_384
 MAX_CELLS = 10_000_000
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = ["\t", ";", ",", "，", "|"]
 
 
@@ -27,7 +26,7 @@ class Grid:
     """Rows as the file holds them, titles and all. An empty cell is ""."""
 
     name: str
-    rows: list[list[Any]]
+    rows: Sequence[Sequence[Any]]
     separator: str | None = None
 
 
@@ -54,12 +53,7 @@ def _separator(text: str) -> str:
 
 
 def read_text_grid(name: str, data: bytes) -> Grid:
-    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10.0, preemptive_behaviour=False)
-    # A sheet has too few words for the library's ranking by language, so the order above decides.
-    decoded = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    text = str(decoded or "").lstrip("\ufeff")
-    if decoded is None or len(re.findall(r"[\x00-\x08\x0e-\x19]", text[:2000])) > 5:
-        raise InputError(f"{name} is not a sheet that can be read. Save it as .xlsx, or as CSV in UTF-8.")
+    text = decode_text(name, data)
     if re.match(r"\s*(<[?!a-zA-Z][^\n]*>|[\[{]\s*[{\"\[])", text[:500]):
         raise InputError(f"{name} holds a web page, XML or JSON, not a table. Save it as .xlsx or CSV.")
     stated = re.match(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])', text)
@@ -67,14 +61,14 @@ def read_text_grid(name: str, data: bytes) -> Grid:
     separator = stated[1] if stated else _separator(text)
     height = max(text.count("\n"), text.count("\r"), 1)
     check_size(name, height, text.count(separator) // height + 1)
-    lines = re.findall(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n", text)
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="").readlines()
+    del text
     return Grid(name, _split(name, lines, separator), separator)
 
 
-def _split(name: str, lines: list[str], separator: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    # A column's few distinct values are stored once each.
-    known: dict[str, str] = {}
+def _split(name: str, lines: list[str], separator: str) -> list[tuple[str, ...]]:
+    # Tuples, as the garbage collector would go through a million lists again and again.
+    rows: list[tuple[str, ...]] = []
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     done = 0
     try:
@@ -83,7 +77,7 @@ def _split(name: str, lines: list[str], separator: str) -> list[list[str]]:
                 # A cell may span lines, but a stray quote mark would swallow the rows below it.
                 next(csv.reader(lines[done : reader.line_num], reader.dialect, strict=True))
             done = reader.line_num
-            rows.append(list(map(known.setdefault, row, row)))
+            rows.append(tuple(row))
     except csv.Error as error:
         raise InputError(
             f'{name} row {len(rows) + 1} has a quote mark (") that is never closed, or a cell of over '

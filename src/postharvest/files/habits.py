@@ -2,30 +2,20 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from postharvest.files.cells import as_typed, label_text, tidy
-from postharvest.files.dates import ORDERS, settle_orders
-from postharvest.files.numbers import DecimalMark, marks_shown, settle_mark
+from postharvest.files.cells import as_typed, label_text, tidy_all
+from postharvest.files.dates import settle_orders
+from postharvest.files.numbers import DecimalMark, marks_shown
 
 _TIME_HEADER = re.compile(r"date|time|taken|start|stamp|when|日期|时间|时刻", re.IGNORECASE)
 # The ways a date is stored as a number: its range from 2009 to about 2064, hours in a unit, and 1970's value.
 _SERIALS = [(40_000, 60_000, 24, 25_569), (1.2e9, 3e9, 1 / 3600, 0), (1.2e12, 3e12, 1 / 3.6e6, 0)]
-
-
-@dataclass(frozen=True)
-class Habits:
-    mark: DecimalMark | None = None
-    orders: frozenset[str] = ORDERS
-    spellings: dict[str, str] = field(default_factory=dict)
-    """The commonest spelling of each label that was typed in more than one letter case."""
-    serial: tuple[float, float] | None = None
-    """For dates stored as numbers (Excel's, or Unix time): hours in a unit, and the value at 1970."""
 
 
 def is_numeric(cells: "pd.Series[Any]") -> bool:
@@ -34,39 +24,67 @@ def is_numeric(cells: "pd.Series[Any]") -> bool:
 
 def distinct(cells: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[str]]:
     """Each row's place among the column's distinct texts, so that each text is parsed once."""
-    if cells.dtype == object:
-        cells = pd.Series([as_typed(cell) for cell in cells], dtype=object)
+    if cells.dtype == object or cells.dtype == "str":
+        texts = cells.to_numpy(object, na_value="") if cells.dtype == "str" else list(map(as_typed, cells))
+        codes, found = pd.factorize(np.asarray(texts, dtype=object))
+        return codes, found.tolist()
     codes, values = pd.factorize(cells, use_na_sentinel=False)
     plain = values.to_numpy() if cells.dtype == np.float32 else values.tolist()
     return codes, [as_typed(value) for value in plain]
 
 
-def _serial(name: str, cells: "pd.Series[Any]") -> tuple[float, float] | None:
-    if not _TIME_HEADER.search(name):
-        return None
-    filled = cells.dropna()
-    if not len(filled) or not (is_numeric(filled) or isinstance(filled.iloc[0], float)):
-        return None
-    values = pd.to_numeric(filled, errors="coerce")
-    return next(((unit, zero) for low, high, unit, zero in _SERIALS if values.between(low, high).all()), None)
+class Habits:
+    """One column's habits. Each is worked out when first asked for, as most columns are never read."""
 
+    def __init__(self, name: str, cells: "pd.Series[Any]", sheet: "dict[str, Habits]") -> None:
+        self._name, self._cells, self._sheet = name, cells, sheet
 
-def _spellings(codes: NDArray[np.intp], texts: list[str]) -> dict[str, str]:
-    if len({text.casefold().rstrip(".。") for text in texts}) == len(texts):
-        return {}
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
-        counts[label_text(text)] += count
-    return {text.casefold(): text for text, _ in reversed(counts.most_common())}
+    @cached_property
+    def _typed(self) -> tuple[NDArray[np.intp], list[str]]:
+        codes, texts = distinct(self._cells[:0] if self._cells.dtype.kind in "iufM" else self._cells)
+        return codes, tidy_all(texts)
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        return marks_shown(self._typed[1])
+
+    @cached_property
+    def mark(self) -> DecimalMark | None:
+        """How 1,234 and 1.234 are read. None: a point is a decimal point, and a comma is in doubt."""
+        if len(self._marks) == 1:
+            return "," if "," in self._marks else "."
+        # A comma in another column cannot settle this one, but it puts 1.234 in doubt.
+        return "unsure" if any("," in column._marks for column in self._sheet.values()) else None
+
+    @cached_property
+    def orders(self) -> frozenset[str]:
+        return settle_orders(self._typed[1])
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The commonest spelling of each label that was typed in more than one letter case."""
+        codes, texts = self._typed
+        if len({text.casefold().rstrip(".。") for text in texts}) == len(texts):
+            return {}
+        counts: Counter[str] = Counter()
+        for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
+            counts[label_text(text)] += count
+        return {text.casefold(): text for text, _ in reversed(counts.most_common())}
+
+    @cached_property
+    def serial(self) -> tuple[float, float] | None:
+        """For dates stored as numbers (Excel's, or Unix time): hours in a unit, and the value at 1970."""
+        if not _TIME_HEADER.search(self._name):
+            return None
+        filled = self._cells.dropna()
+        if not len(filled) or not (is_numeric(filled) or isinstance(filled.iloc[0], float)):
+            return None
+        values = pd.to_numeric(filled, errors="coerce")
+        fitting = ((unit, zero) for low, high, unit, zero in _SERIALS if values.between(low, high).all())
+        return next(fitting, None)
 
 
 def find_habits(table: pd.DataFrame) -> dict[str, Habits]:
-    marks, parts = {}, {}
-    for name in map(str, table.columns):
-        cells = table[name]
-        codes, typed = distinct(cells[:0] if cells.dtype.kind in "iufM" else cells)
-        texts = [tidy(text) for text in typed]
-        marks[name] = marks_shown(texts)
-        parts[name] = settle_orders(texts), _spellings(codes, texts), _serial(name, cells)
-    anywhere = set().union(*marks.values())
-    return {name: Habits(settle_mark(marks[name], anywhere), *parts[name]) for name in marks}
+    habits: dict[str, Habits] = {}
+    habits.update({str(name): Habits(str(name), cells, habits) for name, cells in table.items()})
+    return habits

@@ -2,22 +2,22 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from xlsxwriter.utility import xl_col_to_name
 
 from postharvest.errors import InputError
-from postharvest.files.cells import TypedNumber, as_typed, quoted, tidy
+from postharvest.files.cells import as_typed, quoted, tidy
 from postharvest.files.grids import Grid, check_size
 from postharvest.files.numbers import UNITS
 from postharvest.progress import log
 
-Row = list[Any]
+Row = Sequence[Any]
 
 FILE_NAME = re.compile(r".\.(jpe?g|png|tiff?|bmp|webp|hei[cf]|hdr|mat|np[yz]|raw|bil)$", re.IGNORECASE)
 _FIGURE = re.compile(r"[+-]?[\d.,]*\d[\d.,:/ Tt%年月日eE+-]*")
@@ -121,7 +121,7 @@ def _without_footer(grid: Grid, body: list[int], width: int) -> list[int]:
         lone = len(cells) == 1 and width > 2 and not _FIGURE.fullmatch(first)
         if _SUMMARY.fullmatch(first):
             word = grid.rows[body[end - 1]][column]
-            if any(grid.rows[index][column : column + 1] == [word] for index in body[: end - 1]):
+            if any(word in grid.rows[index][column : column + 1] for index in body[: end - 1]):
                 break
         elif not (_NOTE.match(first) or (lone and (_follows_gap(body, end - 1) or first.count(" ") > 2))):
             break
@@ -134,12 +134,19 @@ def _without_footer(grid: Grid, body: list[int], width: int) -> list[int]:
     return body[:end]
 
 
+def _is_used(row: Row) -> bool:
+    for cell in row:  # noqa: SIM110 - twice as quick as any(), and it runs for every row
+        if cell != "" and (not isinstance(cell, str) or cell[0].isalnum() or tidy(cell)):
+            return True
+    return False
+
+
 def _is_aside(row: Row, header_row: Row) -> bool:
     """A comment, a subtotal, or the header again where two files were joined."""
     first = row[0]
     if not isinstance(first, str):
         return False
-    if first.startswith("# "):
+    if first[:2] == "# ":
         return not any(row[1:])
     return first.lower() in ("小计", "subtotal") or (
         row[1:] == header_row[1:] and tidy(first) == tidy(header_row[0])
@@ -148,7 +155,8 @@ def _is_aside(row: Row, header_row: Row) -> bool:
 
 def find_table(grid: Grid) -> Layout:
     rows = grid.rows
-    used = [index for index, row in enumerate(rows) if any(cell != "" and tidy(cell) for cell in row)]
+    check_size(grid.name, 1, max(map(len, rows), default=0))
+    used = [index for index, row in enumerate(rows) if _is_used(row)]
     if not used:
         raise InputError(f"{grid.name} is empty. It needs a row of column names, then a row for each sample.")
     header, first = _find_header(grid, used)
@@ -157,24 +165,27 @@ def find_table(grid: Grid) -> Layout:
     body = _without_footer(grid, body, len(header))
     if not body:
         raise InputError(f"{grid.name} has column names but no rows. Add a row for each sample.")
-    if grid.separator:
-        _refuse_overlong(grid, body, max(len(header_row), max(header, default=0) + 1))
-    check_size(grid.name, len(body), max(len(header_row), *(len(rows[index]) for index in body)))
+    samples = [rows[index] for index in body]
+    lengths, named = Counter(map(len, samples)), max(len(header_row), max(header, default=0) + 1)
+    width = max(named, *lengths)
+    if grid.separator and width > named:
+        _refuse_overlong(grid, body, named, usual=lengths.most_common(1)[0][0])
+    check_size(grid.name, len(body), width)
+    if min(lengths) < width:
+        samples = [(*row, *[""] * (width - len(row))) for row in samples]
+    table = np.fromiter(chain.from_iterable(samples), object, len(body) * width).reshape(-1, width)
     names, columns = [], []
-    cells_by_column = zip_longest(*(rows[index] for index in body), fillvalue="")
-    for position, (_, cells) in enumerate(zip_longest(range(max(header, default=0) + 1), cells_by_column)):
-        cells = cells or ("",) * len(body)
+    for position, cells in enumerate(table.T):
         if position in header or any(tidy(cell) for cell in set(cells)):
             typed = as_typed(header_row[position]).strip() if position < len(header_row) else ""
             name = header.get(position, f"column {xl_col_to_name(position)}")
             names.append(typed if tidy(typed) == name else name)
-            columns.append(np.array(cells, dtype=object))
+            columns.append(cells)
     return Layout(names, columns, np.array(body, dtype=np.int64) + 1)
 
 
-def _refuse_overlong(grid: Grid, body: list[int], width: int) -> None:
+def _refuse_overlong(grid: Grid, body: list[int], width: int, usual: int) -> None:
     """An unquoted separator in a cell moves every later cell of its row under the wrong name."""
-    usual = Counter(len(grid.rows[index]) for index in body).most_common(1)[0][0]
     for index in body:
         row = grid.rows[index]
         if len(row) > width and (len(row) > usual or any(cell.strip() for cell in row[width:])):
@@ -183,31 +194,3 @@ def _refuse_overlong(grid: Grid, body: list[int], width: int) -> None:
                 f"quote marks around any cell that holds {grid.separator!r} (such as a decimal comma), "
                 "or name the extra column."
             )
-
-
-_GUARD = re.compile(r"^'(?=\s*[=+\-@])")  # the apostrophe that keeps text from running as a formula
-_WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
-_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]\d\d)?", re.ASCII)
-
-
-def typed_column(cells: NDArray[np.object_], from_text: bool) -> "pd.Series[Any]":
-    """The cells as a column: numbers where that loses nothing of how they were typed, else as they are."""
-    kinds = set(map(type, cells))
-    blank = cells == ""
-    filled = cells[~blank]
-    if kinds == {str}:
-        distinct = set(filled)
-        if not from_text or not distinct or not all(map(_DECIMAL.fullmatch, distinct)):
-            if from_text and any(text[0] == "'" for text in distinct):
-                cells = np.array([_GUARD.sub("", text) for text in cells], dtype=object)
-            return pd.Series(np.where(blank, np.nan, cells), dtype="str")
-        if not all(_WHOLE.fullmatch(text) for text in distinct):
-            plain = all(repr(float(text)) == text for text in distinct)
-            number = {text: float(text) if plain else TypedNumber(text) for text in distinct} | {"": np.nan}
-            return pd.Series([number[text] for text in cells], dtype=float if plain else object)
-    elif not set(map(type, filled)) <= {int, float}:
-        return pd.Series(np.where(blank, np.nan, cells), dtype=object)
-    values = pd.Series(np.where(blank, np.nan, cells).astype(float))
-    if (values.dropna() % 1 == 0).all() and values.abs().max() < 2**53:
-        return values.astype("Int64" if blank.any() else "int64")
-    return values

@@ -11,6 +11,7 @@ from PIL import Image
 from postharvest.errors import InputError, UnreadableError
 from postharvest.files.cubes import CUBE_SUFFIXES, Cube, read_cube
 from postharvest.files.stacks import STACK_SUFFIXES, read_stack
+from postharvest.files.text import decode_text
 
 _PICTURE_SUFFIXES = (".png", ".bmp", ".gif", ".jpg", ".jpeg")
 MASK_SUFFIXES = CUBE_SUFFIXES | set(_PICTURE_SUFFIXES)
@@ -50,12 +51,7 @@ def parse_legend(text: str, source: str) -> dict[int, str]:
 
 def read_legend(path: Path) -> dict[int, str]:
     """A text file of `value=name` lines."""
-    data = path.read_bytes()
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not in UTF-8. Save it again with that encoding.") from None
-    return parse_legend(text, str(path))
+    return parse_legend(decode_text(str(path), path.read_bytes()), str(path))
 
 
 def _check_size(path: Path, shape: tuple[int, ...], cube: Cube) -> None:
@@ -69,7 +65,8 @@ def _check_size(path: Path, shape: tuple[int, ...], cube: Cube) -> None:
 
 def _read_picture(path: Path, cube: Cube) -> NDArray[Any]:
     try:
-        with Image.open(path) as picture:
+        # Not any format: Pillow hands PostScript to another program, whatever the file is called.
+        with Image.open(path, formats=("PNG", "BMP", "GIF", "JPEG", "TIFF")) as picture:
             _check_size(path, picture.size[::-1], cube)
             return np.asarray(picture.convert("RGBA") if len(picture.getbands()) > 1 else picture)
     except UnreadableError:

@@ -5,6 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from postharvest.files.cells import is_blank
 
 DecimalMark = Literal[".", ",", "unsure"]
@@ -32,6 +35,18 @@ class Reading(NamedTuple):
     problem: str = ""
 
 
+class Readings(NamedTuple):
+    """The values of several cells, and the problems of the bad ones by their place."""
+
+    values: NDArray[np.float64]
+    problems: dict[int, str]
+
+
+def gather(readings: Sequence[Reading]) -> Readings:
+    problems = {place: reading.problem for place, reading in enumerate(readings) if reading.problem}
+    return Readings(np.array([reading.value for reading in readings], np.float64), problems)
+
+
 def marks_shown(texts: Sequence[str]) -> set[str]:
     """The decimal marks that these cells prove: 1,5 and 1.234,5 prove a comma, while 1,234 proves nothing."""
     shown: set[str] = set()
@@ -41,14 +56,6 @@ def marks_shown(texts: Sequence[str]) -> set[str]:
             if len(fitting) == 1:
                 shown.add(fitting[0])
     return shown
-
-
-def settle_mark(column: set[str], sheet: set[str]) -> DecimalMark | None:
-    """How a column's 1,234 and 1.234 are read. None: a point is a decimal point and a comma is in doubt."""
-    if len(column) == 1:
-        return "," if "," in column else "."
-    # A comma in another column cannot settle this one, but it puts 1.234 in doubt.
-    return "unsure" if "," in column | sheet else None
 
 
 def _read(text: str, mark: DecimalMark | None) -> tuple[Reading, str]:
@@ -75,7 +82,7 @@ def _read(text: str, mark: DecimalMark | None) -> tuple[Reading, str]:
     return Reading(value), unit.lower().removesuffix("s") or unit.lower()
 
 
-def read_numbers(texts: Sequence[str], mark: DecimalMark | None) -> list[Reading]:
+def read_numbers(texts: Sequence[str], mark: DecimalMark | None) -> Readings:
     """Read a column's tidied cells. 85% is 85, as it is in a column headed "moisture (%)"."""
     pairs = [_read(text, mark) for text in texts]
     readings = [reading for reading, _ in pairs]
@@ -96,4 +103,4 @@ def read_numbers(texts: Sequence[str], mark: DecimalMark | None) -> list[Reading
                     "has a unit that other cells lack. Type the whole column in one unit, as plain numbers."
                 )
                 readings[index] = Reading(math.nan, problem)
-    return readings
+    return gather(readings)

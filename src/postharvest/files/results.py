@@ -15,11 +15,11 @@ import pandas as pd
 
 from postharvest.errors import InputError
 from postharvest.files.atomic import replacing
-from postharvest.files.cells import TypedNumber, as_typed
+from postharvest.files.cells import FORMULA_START, TypedNumber, as_typed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json")
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_FORMULA = re.compile(FORMULA_START)
 _HARMLESS = re.compile(r"\s*([+-][\d.,\s]*([eE][+-]?\d+)?%?|-+)\s*")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_576, 16_384, 32_767
 

@@ -12,16 +12,23 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from postharvest.errors import InputError
-from postharvest.files.cells import as_typed, header_key, is_blank, label_text, quoted, tidy
+from postharvest.files.cells import as_typed, header_key, is_blank, label_text, quoted, tidy, tidy_all
+from postharvest.files.columns import text_columns, workbook_column
 from postharvest.files.cubes import CUBE_SUFFIXES, one_path_per_cube
 from postharvest.files.dates import read_durations, read_times
-from postharvest.files.folders import Locator, list_files
-from postharvest.files.grids import MAX_BYTES, read_text_grid
+from postharvest.files.folders import SHEET_SUFFIXES, Locator, list_files, split_worksheet
+from postharvest.files.grids import MAX_BYTES, MAX_UNPACKED_BYTES, read_text_grid
 from postharvest.files.habits import Habits, distinct, find_habits, is_numeric
-from postharvest.files.layout import find_table, typed_column
-from postharvest.files.numbers import Reading, marks_shown, read_numbers
+from postharvest.files.layout import find_table
+from postharvest.files.numbers import Readings, read_numbers
 from postharvest.files.photos import PHOTO_SUFFIXES
 from postharvest.files.workbooks import XLS_START, ZIP_START, read_workbook_grid
+
+
+def _by_row(codes: NDArray[np.intp], readings: Readings) -> Readings:
+    """From the readings of a column's distinct cells, those of its rows."""
+    bad = np.flatnonzero(np.isin(codes, list(readings.problems))).tolist()
+    return Readings(readings.values[codes], {row: readings.problems[codes[row]] for row in bad})
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,33 +72,33 @@ class Sheet:
         """The row as the user finds it in Excel."""
         return f"{self.name} row {self.row_numbers[row]}"
 
-    def _read(self, column: str, times: bool) -> tuple[NDArray[np.float64], dict[int, str]]:
-        """The values, and what is wrong with each bad cell."""
+    def _read(self, column: str, times: bool) -> Readings:
         name = self.column(column)
-        cells, habits = self.table[name], self.habits.get(name, Habits())
-        readings = self._dates(name) if times else None
-        if readings is None and is_numeric(cells):
-            values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
-            endless = np.flatnonzero(np.isinf(values))
-            values[endless] = np.nan
-            return values, dict.fromkeys(endless.tolist(), "is not a finite number. Correct it or empty it.")
-        codes, typed = distinct(cells)
-        if readings is None:
-            texts = [tidy(text) for text in typed]
-            readings = (read_durations(texts) if times else None) or read_numbers(texts, habits.mark)
-        bad = np.array([bool(reading.problem) for reading in readings], dtype=bool)[codes]
-        values = np.array([reading.value for reading in readings], dtype=np.float64)[codes]
-        return values, {row: readings[codes[row]].problem for row in np.flatnonzero(bad).tolist()}
-
-    def _dates(self, name: str) -> list[Reading] | None:
         cells = self.table[name]
-        if serial := self.habits.get(name, Habits()).serial:
-            hours = ((float(text or "nan") - serial[1]) * serial[0] for text in distinct(cells)[1])
-            return [Reading(float(np.round(value * 3600)) / 3600) for value in hours]
-        if is_numeric(cells) and not (cells >= 19000101).any():
+        if times and (dates := self._dates(name)):
+            return _by_row(*dates)
+        if is_numeric(cells):
+            values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
+            endless = np.flatnonzero(np.isinf(values)).tolist()
+            values[endless] = np.nan
+            return Readings(values, dict.fromkeys(endless, "is not a finite number. Correct it or empty it."))
+        codes, typed = distinct(cells)
+        texts = tidy_all(typed)
+        durations = read_durations(texts) if times else None
+        return _by_row(codes, durations or read_numbers(texts, self.habits[name].mark))
+
+    def _dates(self, name: str) -> tuple[NDArray[np.intp], Readings] | None:
+        """Each row's place among the column's distinct cells, and their times. None if none is a date."""
+        cells, habits = self.table[name], self.habits[name]
+        if is_numeric(cells) and not habits.serial and not (cells >= 19000101).any():
             return None
-        texts = [tidy(text) for text in distinct(cells)[1]]
-        return read_times(texts, self.habits.get(name, Habits()).orders)
+        codes, typed = distinct(cells)
+        if habits.serial:
+            unit, zero = habits.serial
+            hours = (np.array([float(text or "nan") for text in typed]) - zero) * unit
+            return codes, Readings(np.round(hours * 3600) / 3600, {})
+        readings = read_times(tidy_all(typed), habits.orders)
+        return (codes, readings) if readings else None
 
     def _describe(self, column: str, row: int, problem: str) -> str:
         name = self.column(column)
@@ -120,9 +127,11 @@ class Sheet:
 
     def holds_dates(self, column: str) -> bool:
         """Whether most filled cells are dates. `times` then names any that are not."""
-        readings = self._dates(self.column(column)) or []
-        others = sum(reading.problem.startswith("is not a date") for reading in readings)
-        return 2 * others < sum(bool(problem) or not np.isnan(value) for value, problem in readings)
+        if not (dates := self._dates(self.column(column))):
+            return False
+        values, problems = dates[1]
+        others = sum(problem.startswith("is not a date") for problem in problems.values())
+        return int(np.isfinite(values).sum()) + len(problems) > 2 * others
 
     def holds_numbers(self, column: str) -> bool:
         """Whether most filled cells are numbers. `numbers` then names any that are not."""
@@ -134,9 +143,10 @@ class Sheet:
         """Names of classes or groups, "" for a blank. Spellings that differ only in case agree."""
         name = self.column(column)
         codes, texts = distinct(self.table[name])
-        spellings = self.habits.get(name, Habits()).spellings
+        spellings = self.habits[name].spellings
         labels = [spellings.get(text.casefold(), text) for text in map(label_text, texts)]
-        if (longest := max(labels, key=len, default="")) and len(longest) * len(codes) > MAX_BYTES:
+        longest = max(labels, key=len, default="")
+        if 4 * len(longest) * len(codes) > MAX_UNPACKED_BYTES:  # every row is stored at the longest's size
             row = int(np.argmax(codes == labels.index(longest)))
             raise InputError(f"{self.where(row)}: {self._describe(name, row, 'is too long for a name.')}")
         return np.array(labels, dtype=np.str_)[codes]
@@ -173,8 +183,7 @@ class Sheet:
         name = self.column(name) if self.has(name) else name
         table = self.table.copy(deep=False)
         table[name] = values.to_numpy() if isinstance(values, pd.Series) else values
-        habits = {other: each for other, each in self.habits.items() if other != name}
-        return replace(self, table=table, habits=habits | find_habits(table[[name]]))
+        return replace(self, table=table, habits=self.habits | find_habits(table[[name]]))
 
 
 def _sheet(
@@ -215,15 +224,7 @@ def _from_file(path: Path, worksheet: str | None) -> Sheet:
     del data
     layout, name, from_text = find_table(grid), grid.name, grid.separator is not None
     del grid
-    columns = [typed_column(cells, from_text) for cells in layout.columns]
-    if from_text and any(
-        "," in marks_shown(each.dropna()[:500].tolist()) for each in columns if each.dtype == "str"
-    ):
-        # Beside decimal commas, 1.234 may be a thousand and more, so it stays text until it is settled.
-        columns = [
-            typed_column(cells, column.dtype.kind == "i")
-            for cells, column in zip(layout.columns, columns, strict=True)
-        ]
+    columns = text_columns(layout.columns) if from_text else list(map(workbook_column, layout.columns))
     table = pd.concat(columns, axis=1, keys=range(len(columns))).set_axis(layout.header, axis=1)
     return _sheet(table, name, path.absolute().parent, layout.row_numbers)
 
@@ -231,7 +232,7 @@ def _from_file(path: Path, worksheet: str | None) -> Sheet:
 def samples_in(folder: Path) -> list[str]:
     files = list_files(folder, {*PHOTO_SUFFIXES, *CUBE_SUFFIXES})
     photos = [name for name in files if name.lower().endswith(tuple(PHOTO_SUFFIXES))]
-    cubes = [name for name in files if name.lower().endswith((".hdr", ".mat", ".npy", ".npz"))]
+    cubes = [name for name in files if name.lower().endswith((".hdr", ".mat", ".npy"))]
     if not photos and not cubes:
         raise InputError(f"{folder} holds no photos or cubes. Name a sheet, or the folder that they are in.")
     # A few pictures beside each cube are its previews and masks; a few arrays among photos are not samples.
@@ -255,7 +256,7 @@ def _from_list(paths: list[Path]) -> Sheet:
     for path in one_path_per_cube(paths):
         if path.is_dir():
             files += [str(path / name) for name in samples_in(path)]
-        elif path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls"):
+        elif path.suffix.lower() in SHEET_SUFFIXES:
             raise InputError(f"{path} is a sheet among other files. Give one sheet, or only photos or cubes.")
         else:
             files.append(str(path))
@@ -282,10 +283,4 @@ def read_sheet(source: "str | os.PathLike[str] | pd.DataFrame | Sheet | Sequence
     ]
     if len(paths) != 1 or (_is_sample(paths[0]) and not paths[0].is_dir()):
         return _from_list(paths)
-    path = paths[0]
-    if path.is_dir():
-        return _from_folder(path)
-    book, _, worksheet = path.name.rpartition("#")
-    if book.lower().endswith((".xlsx", ".xlsm", ".xls")) and not path.exists():
-        return _from_file(path.with_name(book), worksheet)
-    return _from_file(path, None)
+    return _from_folder(paths[0]) if paths[0].is_dir() else _from_file(*split_worksheet(paths[0]))

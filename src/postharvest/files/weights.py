@@ -10,7 +10,7 @@ from postharvest.files.sheets import Sheet
 def _weights(sheet: Sheet, fresh: str, dry: str, tare: str | None) -> list[NDArray[np.float64]]:
     names = [sheet.column(name) for name in (fresh, dry, tare) if name]
     if len(set(names)) < len(names):
-        raise InputError("--weights names one column twice. Give the fresh, dry and (if any) tare columns.")
+        raise InputError("--fresh, --dry and --tare must each name a different column.")
     columns = [sheet.numbers(name, strict=False) for name in names]
     return columns if tare else [*columns, np.zeros(len(sheet))]
 

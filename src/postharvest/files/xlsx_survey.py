@@ -16,7 +16,7 @@ from postharvest.errors import InputError
 from postharvest.files.grids import MAX_CELLS, MAX_UNPACKED_BYTES, check_size
 
 _MAX_INDEX_BYTES = 20_000_000
-_ANY_CELL = re.compile(rb"<c[\s>/]|:c[\s>/]")
+_PLAIN_CELL, _PREFIXED_CELL = re.compile(rb"<c[\s>/]"), re.compile(rb":c[\s>/]")
 _USUAL_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"(?: s="(\d+)")?(?: t="\w+")?(/?)>')
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?(\d+)")
 
@@ -81,7 +81,7 @@ def _quick_extent(name: str, archive: ZipFile, part: str, percent: set[str]) -> 
     styles = {style.encode() for style in percent} | ({b""} if "0" in percent else set())
     for piece in _pieces(archive, part):
         found = _USUAL_CELL.findall(piece)
-        if len(found) != len(_ANY_CELL.findall(piece)):
+        if len(found) != len(_PLAIN_CELL.findall(piece)) or _PREFIXED_CELL.search(piece):
             return None
         if cells := [cell for cell in found if not cell[3]]:
             columns = {letters: _column_number(letters.decode()) for letters in {cell[0] for cell in cells}}
