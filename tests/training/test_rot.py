@@ -141,6 +141,12 @@ def test_a_higher_recall_calls_more_fruit_rotten(model, new_fruit, caplog):
     )
 
 
+@pytest.mark.parametrize("recall", [0.6, 0.99])
+def test_asking_for_a_recall_catches_no_less_than_the_plain_verdict(recall):
+    thresholds = [recall_threshold(np.array(held_out), recall) for held_out in ([0.9, 0.8], [0.9, 0.3])]
+    assert thresholds == [0.5, 0.3]
+
+
 def test_bad_cubes_are_flagged_and_the_rest_are_read(model, new_fruit, tmp_path):
     good = reflectance(new_fruit.iloc[3])
     holed = good.copy()

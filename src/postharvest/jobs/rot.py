@@ -81,7 +81,7 @@ def _threshold(file: ModelFile, settings: RotSettings, recall: float | None) -> 
     if len(held_out) < (needed := math.ceil(recall / (1 - recall) - 1e-9)):
         log.warning(
             f"A recall of {recall:g} needs {needed} affected training cubes, and this model has "
-            f"{len(held_out)}. The threshold that catches them all is used; expect a recall near "
+            f"{len(held_out)}. A threshold that catches them all is used; count on a recall of only "
             f"{1 - 1 / (len(held_out) + 1):.2f}."
         )
     return recall_threshold(held_out, recall)

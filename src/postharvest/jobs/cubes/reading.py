@@ -109,7 +109,8 @@ def decide(chances: Array, legend: Legend, threshold: float | None = None) -> Ar
 def recall_threshold(held_out: Array, recall: float) -> float:
     """The threshold that a new affected fruit reaches with this chance, from the held-out ones' suspicions.
 
-    This is split conformal prediction. With too few of them, it is the lowest of all.
+    This is split conformal prediction; with too few of them, it is the lowest of all. It is never above the
+    even odds of a plain verdict, which would pass fruit that is more likely affected than not.
     """
     rank = math.floor((len(held_out) + 1) * (1 - recall) + 1e-9)
-    return float(np.sort(held_out)[max(rank, 1) - 1])
+    return min(float(np.sort(held_out)[max(rank, 1) - 1]), 0.5)
