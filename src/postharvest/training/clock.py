@@ -48,7 +48,8 @@ def fit_clock(inputs: Array, y: Array, groups: Array, target: Target, seed: int 
                 scores = learner.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0.5) * 1]
             held_out[test] = scores
         else:
-            held_out[test] = _constant(y[train], target)
+            # Of even classes, the commonest outside a fold is the rarest inside, so a coin would beat it.
+            held_out[test] = _constant(y if target.classes and not varies else y[train], target)
     width = inputs.shape[1]
     if varies:
         return Clock(held_out, estimator_graph(clock_learner(target, len(y), seed).fit(inputs, y), width))
