@@ -9,7 +9,6 @@ from postharvest.files.sheets import read_sheet
 from postharvest.jobs.options import validated
 from postharvest.training import compare as comparing
 from postharvest.training.api import job_options
-from tests.cube_helpers import counting, write_envi
 from tests.helpers import absolute
 
 OPTIONS = {
@@ -71,12 +70,25 @@ def test_the_users_files_in_the_output_folder_are_kept(leaves, tmp_path):
     assert (tmp_path / "work" / "thesis.txt").read_bytes() == b"mine"
 
 
-def test_a_cube_recorded_again_under_the_same_header_is_changed_data(tmp_path):
-    sheet = read_sheet(pd.DataFrame({"cube": [str(write_envi(tmp_path / "x.hdr", counting()))]}))
-    before = comparing._fingerprint(sheet)
-    assert comparing._fingerprint(sheet) == before
-    os.utime(tmp_path / "x.raw", (1e9, 1e9))
-    assert comparing._fingerprint(sheet) != before
+@pytest.mark.parametrize(
+    ("named", "changed"),
+    [
+        ("x.hdr", "x.raw"),
+        ("x.raw", "x.hdr"),
+        ("x.npy", "wavelengths.txt"),
+        ("x.csv", "x.csv"),
+        ("x.npy", "w.raw"),
+    ],
+)
+def test_a_changed_cube_curve_or_reference_is_changed_data(tmp_path, named, changed):
+    (tmp_path / named).touch()
+    (tmp_path / changed).touch()
+    sheet = read_sheet(pd.DataFrame({"file": [str(tmp_path / named)]}))
+    options = job_options("rot").Options(group="none", white=str(tmp_path / "w.hdr"))
+    before = comparing._fingerprint(sheet, options)
+    assert comparing._fingerprint(sheet, options) == before
+    os.utime(tmp_path / changed, (1e9, 1e9))
+    assert comparing._fingerprint(sheet, options) != before
 
 
 def test_a_search_cannot_stand_in_for_each_learner_of_a_study(leaves, tmp_path):

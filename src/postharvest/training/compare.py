@@ -17,7 +17,9 @@ from postharvest import __version__
 from postharvest.errors import InputError, needs_extra
 from postharvest.files.atomic import replacing
 from postharvest.files.cubes import CUBE_SUFFIXES
+from postharvest.files.curves import CURVE_SUFFIXES
 from postharvest.files.envi import DATA_SUFFIXES
+from postharvest.files.masks import MASK_SUFFIXES
 from postharvest.files.photos import PHOTO_SUFFIXES
 from postharvest.files.sheets import Sheet, read_sheet
 from postharvest.jobs.options import split_names, validated
@@ -33,6 +35,9 @@ from postharvest.training.options.common import Study, TrainOptions
 from postharvest.training.ranks import writes_files
 from postharvest.training.splits import FEWEST_GROUPS, group_folds, scored_outside
 
+_OPTIONS_NAMING_FILES = ("white", "dark", "schedule", "weights_file")
+_LISTS_IN_A_FOLDER = ("classes.txt", "wavelengths.txt", "wavelengths_nm.txt", "wavelengths.csv")
+
 
 @dataclass
 class _Task:
@@ -44,13 +49,22 @@ class _Task:
     fingerprint: str
 
 
-def _fingerprint(sheet: Sheet) -> str:
+def _with_companions(path: Path) -> set[Path]:
+    """A file that a sheet or an option names, and those beside it that may be read with it."""
+    if path.suffix.lower() not in MASK_SUFFIXES:
+        return {path}
+    ends = ("", ".hdr", ".wavelengths.txt", *DATA_SUFFIXES) if path.suffix.lower() in CUBE_SUFFIXES else ()
+    names = [*(path.stem + end for end in ends), f"{path.name}.hdr", *_LISTS_IN_A_FOLDER]
+    return {path, *(path.parent / name for name in names)}
+
+
+def _fingerprint(sheet: Sheet, options: TrainOptions) -> str:
     """Changes when a cell or a file does, so that a resumed study never mixes old and new data."""
-    columns = sheet.file_columns(PHOTO_SUFFIXES | CUBE_SUFFIXES)
-    paths = {path for column in columns for path in sheet.paths(column) if path}
-    headers = [path for path in paths if path.suffix.lower() == ".hdr"]
-    paths |= {path.with_suffix(suffix) for path in headers for suffix in ("", *DATA_SUFFIXES)}
-    paths |= {path.parent / "classes.txt" for path in paths}
+    columns = sheet.file_columns(PHOTO_SUFFIXES | MASK_SUFFIXES | CURVE_SUFFIXES)
+    named = {path for column in columns for path in sheet.paths(column) if path}
+    given = filter(None, (getattr(options, name, None) for name in _OPTIONS_NAMING_FILES))
+    named |= {folder / name for name in given for folder in (Path(), sheet.folder)}
+    paths = set().union(*map(_with_companions, named))
     states = [path.stat() for path in sorted(paths) if path.is_file()]
     return _digest(sheet.table.to_csv() + str([(state.st_size, state.st_mtime_ns) for state in states]))
 
@@ -190,10 +204,10 @@ def compare(
         for name, setting in chosen.settings.items()
     }
     common = next(iter(settings.values()))
-    tasks, sheet_print = [], _fingerprint(training)
+    tasks, sheet_print = [], _fingerprint(training, common)
     for fold, train, held_out in _splits(training, testing, common, folds):
-        scored = _fingerprint(held_out) if fold is None else _digest(str(held_out.row_numbers.tolist()))
-        fingerprint = sheet_print + scored
+        scored = _fingerprint(held_out, common) if fold is None else str(held_out.row_numbers.tolist())
+        fingerprint = _digest(sheet_print + scored)
         tasks += [
             _Task(name, fold, setting, train, held_out, fingerprint) for name, setting in settings.items()
         ]
