@@ -77,10 +77,8 @@ def _worth(settings: ScheduleSettings, targets: list[Target]) -> list[Section]:
     rows = [[_names(settings, fallback.sensors), *fallback.errors] for fallback in fallbacks]
     caption = tr(
         "Mean absolute error on the training groups, each held out in turn. The settings were chosen on "
-        "the same "
-        "errors, so compare the rows with each other, not with the scores of the whole model. A sensor "
-        "is worth "
-        "having if the rows without it are worse."
+        "the same errors, so compare the rows with each other, not with the scores of the whole model. A "
+        "sensor is worth having if the rows without it are worse."
     )
     table = pd.DataFrame(rows, columns=[tr("Sensors"), *map(_label, targets)])
     return [Section(tr("What each sensor is worth"), [Table(table, caption)])]
@@ -95,8 +93,7 @@ def sections(evaluation: Evaluation) -> list[Section]:
         notes = [
             tr(
                 "P1 is the share of errors under 1 h or 0.5 °C, and P2 the share over 5 h or 1 °C. The "
-                "hour of the "
-                "next stage mostly follows the clock, so a high R² for it says little."
+                "hour of the next stage mostly follows the clock, so a high R² for it says little."
             ),
             tr("The unchanged schedule is '{name}'. Name your own with --schedule.", name=settings.preset),
         ]
@@ -132,8 +129,7 @@ def _rules(model: ScheduleModel, opinions: Array, index: int) -> Section:
         blocks.append(
             tr(
                 "Each name stands for that sensor's own estimate of {output}. These {shown} of the "
-                "{count} rules do "
-                "{share:.0%} of the work on these rows.",
+                "{count} rules do {share:.0%} of the work on these rows.",
                 output=output,
                 shown=len(strongest),
                 count=len(shares),

@@ -13,9 +13,7 @@ from matplotlib.figure import Figure
 from postharvest.progress import log
 
 # Okabe and Ito's colours, which readers with a colour deficiency can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
-    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#777777",
-)  # fmt: skip
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#777777")
 _CHINESE_FONTS = (
     "Microsoft YaHei", "SimHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK SC", "Noto Sans SC",
     "Source Han Sans SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Arial Unicode MS",
@@ -31,7 +29,7 @@ def _style() -> dict[Any, Any]:
         "text.parse_math": False,  # a column named "cost $ per kg $" stays text
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY]),
+        "axes.prop_cycle": cycler(color=_COLOURS),
         "legend.frameon": False,
     }
 

@@ -19,6 +19,7 @@ from PIL import Image
 from postharvest.errors import InputError
 from postharvest.features.colour import Floats
 from postharvest.files.atomic import replacing
+from postharvest.files.results import write_table
 from postharvest.progress import track
 
 WAVELENGTHS = np.linspace(470, 900, 150)
@@ -182,5 +183,5 @@ def simulate(folder: Path, seed: int = 0, *, fruit: int = 16, days: int = 3, siz
     table = pd.DataFrame(rows).assign(
         white="references/white.hdr", dark="references/dark.hdr", simulated="yes"
     )
-    _write(folder / "fruit.csv", table.to_csv(index=False, lineterminator="\n").encode())
+    write_table(table, folder / "fruit.csv")
     return folder / "fruit.csv"
