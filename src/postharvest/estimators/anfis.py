@@ -13,9 +13,9 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from postharvest.estimators.ridge_path import feature_spectrum, group_rows, held_out_residuals, mean_squares
-from postharvest.estimators.threads import one_blas_thread
 from postharvest.model.anfis import ANFIS, FLOOR
 from postharvest.model.arrays import Array
+from postharvest.threads import one_blas_thread
 
 RIDGES = 10.0 ** np.arange(-11.0, 1.0)  # per training row
 _NARROWEST, _OVERHANG = 0.01, 0.25  # a label's least width and its centre's reach, in ranges of the input

@@ -19,10 +19,10 @@ from postharvest.estimators.ridge_path import (
     held_out_residuals,
     mean_squares,
 )
-from postharvest.estimators.threads import one_blas_thread
 from postharvest.model.arrays import Array
 from postharvest.model.lssvm import LSSVM, kernel, squared_distances
 from postharvest.parallel import cores, inside_task
+from postharvest.threads import one_blas_thread
 
 SIGMA_FACTORS = 2.0 ** np.arange(-2.5, 2.5, 0.5)  # times the root mean square distance between rows
 GAMMAS = 10.0 ** np.arange(-1, 5.5, 0.5)

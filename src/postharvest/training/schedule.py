@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from postharvest.curing.messages import from_celsius
 from postharvest.curing.schedule_file import read_schedule
 from postharvest.errors import InputError
-from postharvest.estimators.threads import one_blas_thread
 from postharvest.files.sheets import Sheet
 from postharvest.jobs.schedule import details, outcomes, unchanged_schedule
 from postharvest.jobs.schedule_model import (
@@ -34,6 +33,7 @@ from postharvest.model.fusion import stand_ins
 from postharvest.model.intervals import fit_interval
 from postharvest.model.manifest import Manifest, Target
 from postharvest.parallel import spread
+from postharvest.threads import one_blas_thread
 from postharvest.training.clock import fit_clock
 from postharvest.training.fusion import FittedFusion, Samples, fit_fusion
 from postharvest.training.options.schedule import Options

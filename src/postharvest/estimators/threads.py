@@ -1,1 +1,0 @@
-from postharvest.threads import one_blas_thread as one_blas_thread
