@@ -202,8 +202,9 @@ class StationProcess:
             trust_env=False,
         )
         # By default it is forked from a process that has done the imports, so that it starts at once.
-        self._context = multiprocessing.get_context(start_method)
-        self._context.set_forkserver_preload([__name__])
+        self._context = multiprocessing.get_context("spawn" if sys.platform == "win32" else start_method)
+        if self._context.get_start_method() == "forkserver":
+            self._context.set_forkserver_preload([__name__])
         self.clock_shift, self.process = self._context.Value("d", 0.0, lock=False), None
 
     def start(self, wait=True):

@@ -1,10 +1,9 @@
-import json
 import math
 from dataclasses import replace
 
 import pytest
 
-from postharvest.curing.adviser import Advice, Forecast, Reading, advise
+from postharvest.curing.adviser import Forecast, Reading, advise
 from postharvest.curing.messages import Message
 from postharvest.curing.schedule_file import read_schedule
 from postharvest.language import speaking
@@ -78,10 +77,8 @@ def test_doubtful_readings_restore_the_written_schedule(readings, forecast, reas
     assert reason in advice.reason()
 
 
-def test_stored_advice_is_shown_later_in_another_language():
+def test_advice_is_shown_later_in_another_language():
     advice = advise(SCHEDULE, HOLDING, READY)
-    stored = Advice.from_json(json.loads(json.dumps(advice.to_json())))
-    assert stored == advice
     with speaking("zh"):
-        assert stored.action() == "转入第 3 阶段。"
-        assert "变黄程度" in stored.reason()
+        assert advice.action() == "转入第 3 阶段。"
+        assert "变黄程度" in advice.reason()

@@ -57,21 +57,24 @@ class Yard:
     def __init__(self, folder, bank, address):
         self.folder, self.bank, self.address = folder, bank, address
         self.path = folder / "station.toml"
-        self.elapsed, self.wall_shift, self._epoch = 0.0, 0.0, time.time()
+        self.elapsed, self.wall_shift, self.epoch = 0.0, 0.0, time.time()
         self.key, self._stack, self._sent = None, AsyncExitStack(), 0
 
-    async def start(self, top="", *, mode="watch", barn="", more="", loops=False):
+    def write(self, top="", *, mode="watch", barn="", more=""):
         entry = barn_entry(
             "a", self.address, more=f'mode = "{mode}"\n{barn}', controller=", timeout_seconds = 0.5"
         )
         others = '[[barn]]\nid = "posted"\n[[barn]]\nid = "shed"\nkind = "air"\n'
         self.path.write_text(f"reserve_mb = 0\n{top}\n{entry}{others}{more}", encoding="utf-8")
+
+    async def start(self, top="", *, loops=False, **barns):
+        self.write(top, **barns)
         await self.restart(loops=loops)
         return self
 
     async def restart(self, *, loops=False):
         await self.stop()
-        clock = Clock(lambda: self._epoch + self.elapsed + self.wall_shift, self._steady)
+        clock = Clock(lambda: self.epoch + self.elapsed + self.wall_shift, self._steady)
         self.station = Station(read_settings(self.path), clock)
         self.barn = self.station.barns["a"]
         await self._stack.enter_async_context(self.station.running(loops=loops))

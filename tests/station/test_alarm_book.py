@@ -181,3 +181,25 @@ async def test_the_siren_sounds_until_the_alarm_is_acknowledged(yard):
         await soon(coil_is(False))
         await yard.stop()
     assert yard.bank.written == []
+
+
+async def test_trouble_with_one_barn_blinds_no_other(yard, monkeypatch):
+    await yard.start()
+    await yard.begin()
+    await yard.post("barns/shed/cure")
+    monkeypatch.setattr(yard.barn, "position", lambda: 1 / 0)
+    yard.elapsed += 700
+    yard.barn.heard_at = yard.barn.now()
+    await yard.station.look()
+    assert [alarm.kind for alarm in yard.station.book.of("shed")] == ["link_lost"]
+    assert (await yard.http.get("/healthz")).json() == {"status": "stalled"}
+
+
+async def test_a_spare_probe_that_was_taken_away_is_not_missed_in_the_next_cure(yard):
+    await yard.start()
+    await yard.send("posted", dry_bulb=25, wet_bulb=24, dry_bulb_lower=25)
+    yard.elapsed += 86400
+    await yard.post("barns/posted/cure")
+    await yard.send("posted", dry_bulb=25)
+    await yard.round()
+    assert [alarm.part for alarm in yard.station.book.of("posted")] == ["wet_bulb"]

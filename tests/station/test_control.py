@@ -275,3 +275,37 @@ def test_the_table_is_valid_after_every_single_write(stage):
             table = entry.put_in(table)
             assert enforce(schedule, position, table).breaches == ()
         assert table == goal
+
+
+async def test_stages_that_the_controller_was_set_back_to_are_not_cut_short(yard):
+    await yard.start(mode="auto")
+    yard.bank.go_to(4, 1)
+    await yard.begin()
+    for stage in (2, 3):
+        yard.bank.go_to(stage, 6)
+        await yard.round()
+        await yard.send(yellow_share=95, weight_loss=40)
+        await yard.round(70)
+    assert yard.bank.written == []
+    yard.bank.go_to(4, 6)
+    await yard.round(ticking=False)
+    assert yard.bank.written == [(0x4E, 60)]
+
+
+@pytest.mark.parametrize("change", [{"stage": 3, "minutes": 0}, {"fault": 1}, {"running": 0}])
+async def test_a_write_is_dropped_if_the_barn_changes_while_it_is_being_logged(yard, monkeypatch, change):
+    await yard.start(mode="auto")
+    await yard.begin(**RIPE)
+    commit = yard.station.store.commit
+    monkeypatch.setattr(yard.station.store, "commit", lambda *rows: yard.bank.set(**change) or commit(*rows))
+    await yard.round()
+    assert (yard.bank.written, (await yard.get("barns/a/writes"))[0]["status"]) == ([], "not_taken")
+
+
+@pytest.mark.parametrize(("percent", "written"), [(0, []), (9, [(0x5A, 100)])])
+async def test_a_stem_pin_that_has_fallen_out_does_not_end_the_cure(yard, percent, written):
+    await yard.start(mode="auto")
+    yard.bank.go_to(10, 10)
+    await yard.begin(stem_moisture=percent)
+    await yard.round()
+    assert yard.bank.written == written

@@ -128,3 +128,25 @@ async def test_a_schedule_that_no_longer_fits_an_open_cure_is_refused(yard):
     await yard.stop()
     with pytest.raises(ValueError, match="barn a: `schedule` or `kind`"):
         await yard.start(barn='kind = "air"')
+
+
+@pytest.mark.parametrize(("barn", "kind"), [("shed", "flue"), ("a", "air")])
+async def test_a_cure_that_has_no_table_yet_keeps_its_kind_too(yard, barn, kind):
+    await yard.start()
+    await yard.post(f"barns/{barn}/cure")
+    await yard.stop()
+    yard.path.write_text(f'[[barn]]\nid = "{barn}"\nkind = "{kind}"', encoding="utf-8")
+    with pytest.raises(ValueError, match=f"barn {barn}: `schedule` or `kind`"):
+        await yard.restart()
+
+
+async def test_a_cure_follows_the_file_once_its_silent_controller_is_taken_out(yard):
+    await yard.start()
+    await yard.post("barns/a/cure")
+    await yard.stop()
+    yard.path.write_text('[[barn]]\nid = "a"', encoding="utf-8")
+    yard.elapsed += 31 * HOUR
+    await yard.restart()
+    await yard.station.look()
+    barn = await yard.get()
+    assert (barn["cure"]["stage"], barn["targets"]) == (2, {"dry_bulb": 38, "wet_bulb": 36})

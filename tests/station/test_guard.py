@@ -1,3 +1,4 @@
+import mimetypes
 import re
 from pathlib import Path
 
@@ -120,6 +121,12 @@ async def test_typed_text_stays_text_on_every_page_and_nothing_comes_from_outsid
         assert "<script>" not in page.text
         assert not re.search(r'(src|href)="(https?:)?//', page.text)
         assert "default-src 'self'" in page.headers["content-security-policy"]
+
+
+async def test_the_script_runs_whatever_type_windows_has_registered_for_it(yard):
+    mimetypes.add_type("text/plain", ".js")
+    await yard.start()
+    assert (await yard.http.get("/static/station.js")).headers["content-type"].startswith("text/javascript")
 
 
 def test_every_text_in_the_templates_has_a_chinese_one():

@@ -25,6 +25,7 @@ WIRED = barn_entry("a", "127.0.0.1:5020")
         ("[alarms]\nwebhook = 'host/path'\n" + BARN, "alarms.webhook: write a whole address"),
         ("[alarms]\nsiren = { address = '127.0.0.1:502' }\n" + BARN, "alarms.siren.coil: missing"),
         ("[models]\nstage = 'none.phm'\n" + BARN, "models.stage: there is no file"),
+        ('data = "D:\\barn"\n' + BARN, "data: write a path with backslashes in single quotes"),
         ("name = 'x'", "barn is needed once for each barn"),
         ("[barn]\nid = 'a'", "written [[barn]]"),
         (BARN + '[[barn]]\nid = "A"', "barn 2: `id` 'A' is also that of barn 1"),

@@ -23,14 +23,13 @@ async def test_the_migrations_build_the_tables_that_the_code_uses(yard, database
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
 
 
-async def test_one_bad_row_does_not_cost_the_others(yard, database):
+@pytest.mark.parametrize("fault", [{"time": None}, {"key": "\ud800"}])
+async def test_one_bad_row_does_not_cost_the_others(yard, database, fault):
     await yard.start(database)
     store = yard.station.store
-    good, bad = (
-        {"barn": "a", "time": time, "key": "", "data": {"dry_bulb": 1}, "marks": None} for time in (2e9, None)
-    )
+    good = {"barn": "a", "time": 2e9, "key": "", "data": {"dry_bulb": 1}, "marks": None}
     answers = await asyncio.gather(
-        *(store.commit(Row(tables.readings, row)) for row in (bad, good)), return_exceptions=True
+        *(store.commit(Row(tables.readings, row)) for row in (good | fault, good)), return_exceptions=True
     )
     assert (type(answers[0]), answers[1], store.failure) == (StorageError, [True], "")
 
@@ -54,11 +53,24 @@ async def test_a_backup_made_while_running_restores_onto_either_database(
     assert "never overwrites" in cli("station", "restore", yard.path, backup)[2]
     text = yard.path.read_text(encoding="utf-8").replace(database, "")
     yard.path.write_text(f"data = 'elsewhere'\n{target}\n{text}", encoding="utf-8")
+    saved = (backup / "station.db").read_bytes()
     assert cli("station", "restore", yard.path, backup)[0] == 0
+    assert (backup / "station.db").read_bytes() == saved
     await yard.restart()
     assert await yard.get("barns/a/readings") == before[0]
     assert (await yard.get())["cure"]["id"] == before[1][0]["id"]
     assert (await yard.http.get(f"/api/barns/a/frames/{picture}.jpg")).status_code == 200
+
+
+async def test_a_station_that_lost_its_disk_does_not_overwrite_its_backup(yard, cli):
+    await yard.start()
+    await yard.begin()
+    backup = yard.folder / "备份 #1"
+    cli("station", "backup", yard.path, "-o", backup)
+    saved = (backup / "station.db").read_bytes()
+    await yard.start("data = 'new disk'")
+    assert "holds 1 cures that this station does not" in cli("station", "backup", yard.path, "-o", backup)[2]
+    assert (backup / "station.db").read_bytes() == saved
 
 
 async def test_alarms_and_pages_outlast_postgres_and_polled_readings_wait_for_it(yard, new_postgres):

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
-
-from pydantic import TypeAdapter
+from typing import Literal, NamedTuple
 
 from postharvest.curing.limits import with_change
 from postharvest.curing.messages import Message, Unit
@@ -68,16 +66,6 @@ class Advice:
 
     def reason(self, unit: Unit = "C") -> str:
         return " ".join(message.text(unit) for message in self.reasons)
-
-    def to_json(self) -> Any:
-        return _ADVICE.dump_python(self, mode="json")
-
-    @staticmethod
-    def from_json(stored: Any) -> "Advice":
-        return _ADVICE.validate_python(stored)
-
-
-_ADVICE = TypeAdapter(Advice)
 
 
 class _Wish(NamedTuple):

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
+from postharvest.curing.fields import Number, Strict
 from postharvest.language import phrase
 
 
@@ -14,17 +15,15 @@ def _ordered(band: tuple[float, float]) -> tuple[float, float]:
     return band
 
 
-Band = Annotated[tuple[float, float], AfterValidator(_ordered)]
+Band = Annotated[tuple[Number, Number], AfterValidator(_ordered)]
 
 
-class AirPeriod(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class AirPeriod(Strict):
     name: str
     temperature: Band
     humidity: Band
     days: Band
-    ends_at_moisture: float = Field(ge=0, le=100)
+    ends_at_moisture: Number = Field(ge=0, le=100)
 
     @property
     def usual_hours(self) -> float:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
+from postharvest.curing.fields import Number, Strict
 from postharvest.curing.messages import Unit, degrees, to_celsius
 from postharvest.curing.schedule import LIMITS, PHASES, SLACK, Limits, Phase, Schedule, Stage
 from postharvest.errors import InputError
@@ -29,23 +30,12 @@ def _word(value: Any) -> Any:
     return _SPELLINGS.get(word, word)
 
 
-def _not_a_switch(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("write a number, not true or false")
-    return value
-
-
-Number = Annotated[float, BeforeValidator(_not_a_switch)]
 Rate = Annotated[Number, Field(ge=0.01)]
 Share = Annotated[Number, Field(ge=1, le=100, description="per cent")]
 Allowance = Annotated[Number, Field(ge=0)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class _StageTable(_Table):
+class _StageTable(Strict):
     phase: Annotated[Phase, BeforeValidator(_word)]
     dry: Number
     wet: Number
@@ -57,7 +47,7 @@ class _StageTable(_Table):
     stem_moisture: Share | None = None
 
 
-class _LimitsTable(_Table):
+class _LimitsTable(Strict):
     region: Annotated[Literal["china", "us"], BeforeValidator(_word)]
     yellowing_dry: Number | None = None
     blade_wet: Number | None = None
@@ -74,7 +64,7 @@ class _LimitsTable(_Table):
     longest_hold: Annotated[Number, Field(ge=1, le=10)] | None = None
 
 
-class _ScheduleFile(_Table):
+class _ScheduleFile(Strict):
     name: str = ""
     unit: Annotated[Literal["c", "f"], BeforeValidator(_word)]
     start: Number | None = None
@@ -99,7 +89,7 @@ def read_schedule(source: str | Path = EXAMPLE) -> Schedule:
 def _fault_in_words(fault: Any) -> str:
     place = " ".join(str(part + 1) if isinstance(part, int) else part for part in fault["loc"])
     if fault["type"] == "extra_forbidden":
-        tables: dict[str, type[_Table]] = {"stage": _StageTable, "limits": _LimitsTable}
+        tables: dict[str, type[Strict]] = {"stage": _StageTable, "limits": _LimitsTable}
         table = tables.get(fault["loc"][0], _ScheduleFile)
         return f"{place} is not a known key (the keys there are {', '.join(table.model_fields)})"
     if fault["type"] == "missing":

@@ -25,7 +25,8 @@ TEMPERATURES = (*BULBS, "dry_setpoint", "wet_setpoint")
 # 80 °C is above every schedule's limit and below the 85 °C that a digital probe reports as it powers up.
 RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(TEMPERATURES, (-20.0, 80.0)),
-    **dict.fromkeys(("humidity", "humidity_lower", "stem_moisture", "yellow_share"), (0.0, 100.0)),
+    **dict.fromkeys(("humidity", "humidity_lower", "yellow_share"), (0.0, 100.0)),
+    "stem_moisture": (1.0, 100.0),  # a pin that has fallen out reads 0, which would end a cure
     "weight": (0.0, 100_000.0),
     "weight_loss": (-5.0, 95.0),
 }

@@ -1,5 +1,6 @@
 """The station's own time, which runs steadily whatever happens to the machine's clock."""
 
+import sys
 import time
 from bisect import bisect_right
 from collections.abc import Callable
@@ -8,6 +9,13 @@ from datetime import datetime
 
 JUMP_SECONDS = 30.0
 LONG_GAP_SECONDS = 86400.0
+
+
+def _steady_seconds() -> float:
+    """`time.monotonic` stands still while Linux sleeps, and on Windows gives two readings one time."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.perf_counter()
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class Clock:
     def __init__(
         self,
         wall: Callable[[], float] = time.time,
-        steady: Callable[[], float] = time.monotonic,
+        steady: Callable[[], float] = _steady_seconds,
     ) -> None:
         self.speed = 1.0
         self.offsets = [(0.0, 0.0)]

@@ -124,6 +124,8 @@ def follow_stage(barn: Barn, notify: Notify | None = None) -> list[Row]:
         snapshot.stage == barn.stage_count and snapshot.hours > last.ramp_hours + last.hold_hours - 0.25
     )
     if notify and snapshot.stage < cure.stage:
+        # Somebody wants these stages run again, or this is another load. Signs must not cut them short.
+        cure.by_hand = sorted({*cure.by_hand, *range(snapshot.stage, cure.stage)})
         template = phrase("It went from stage {before} to stage {stage}. If nobody did that, check it.")
         notify(barn, "stage_went_back", Message(template, {"before": cure.stage, "stage": snapshot.stage}))
     if snapshot.stage != cure.stage:
@@ -184,25 +186,32 @@ async def _read(barn: Barn, notify: Notify, *, as_reading: bool) -> None:
         take_snapshot(barn, snapshot, notify, as_reading=as_reading)
 
 
+def _footing(snapshot: Snapshot) -> object:
+    """What an offer takes for granted, beside the table."""
+    return snapshot.stage, snapshot.running, snapshot.faults
+
+
 async def _carry_out(barn: Barn, offer: Offer, who: str, notify: Notify) -> bool:
     """Write an offer, with the wire held and the controller just read. Stops at the first surprise."""
     assert barn.controller is not None and barn.snapshot is not None
-    expected, stage = barn.state.program, barn.snapshot.stage
+    expected, footing = barn.state.program, _footing(barn.snapshot)
     cure_id = barn.state.cure and barn.state.cure.id
     for entry in offer.writes:
         async with barn.changing() as rows:
             state = barn.state
             allowed = state.mode == "auto" or (state.mode == "approve" and who != STATION)
             same_cure = (state.cure and state.cure.id) == cure_id
-            if not allowed or not same_cure or state.program != expected or barn.snapshot.stage != stage:
+            unchanged = state.program == expected and _footing(barn.snapshot) == footing
+            if not (allowed and same_cure and unchanged):
                 return False
             why = [*offer.actions, *offer.reasons]
             state.pending = Write(
                 id=new_id(), time=barn.now(), who=who, why=why, entry=entry, before=entry.held_in(expected)
             )
             rows.append(_write_row(barn, state.pending, "pending"))
-        # Logging can take seconds on a slow disk, which is time enough for somebody to turn a knob.
-        if (await barn.controller.read()).program != barn.snapshot.program:
+        # Logging can take seconds on a slow disk: time enough for a knob, a fault or the next stage.
+        last_look = await barn.controller.read()
+        if last_look.program != barn.snapshot.program or _footing(last_look) != footing:
             await _read(barn, notify, as_reading=False)
             return False
         try:

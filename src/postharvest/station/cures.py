@@ -11,6 +11,7 @@ from postharvest.station.control import close_cure, enter_stage, follow_stage
 from postharvest.station.models import Models
 from postharvest.station.settings import Mode
 from postharvest.station.state import Cure, Outcome, Seen
+from postharvest.station.storage.store import Row
 
 MODE_NAMES = {"watch": phrase("Watch"), "approve": phrase("Approve"), "auto": phrase("Auto")}
 LEAF_READING_LASTS = 2 * 86400.0
@@ -22,6 +23,13 @@ def open_cure(barn: Barn, cure_id: str | None = None) -> Cure:
     if cure is None or cure_id not in (None, cure.id):
         raise ConflictError(tr("That cure is not under way in this barn."))
     return cure
+
+
+def follow_the_file(barn: Barn) -> list[Row]:
+    """Run the open cure on the schedule file, from its start, in a barn with no controller to follow."""
+    cure = open_cure(barn)
+    barn.state.program = cure.preset = cure.first_preset = barn.settings.schedule.program if barn.flue else ()
+    return [enter_stage(barn, 1, cure.started)]
 
 
 async def start_cure(
@@ -44,19 +52,18 @@ async def start_cure(
             fresh_kg=fresh_kg,
             inputs=barn.settings.inputs | (inputs or {}),
         )
-        # The last load's signs say nothing about this one.
+        # The last load's signs say nothing about this one, and a spare probe that is gone must not be
+        # missed for ever.
+        needed = ("dry_bulb", "wet_bulb" if barn.flue else "humidity")
         state.latest = {
-            channel: latest for channel, latest in state.latest.items() if channel in AIR_CHANNELS
+            channel: latest
+            for channel, latest in state.latest.items()
+            if channel in needed
+            or (channel in AIR_CHANNELS and now - latest.time <= barn.age_allowed(channel))
         }
         barn.forecast, barn.forecast_at, barn.trend_slots = None, -math.inf, {}
         rows.append(barn.event("start", Message(phrase("Cure started.")), who=who, at=now, text=name))
-        if barn.has_table:
-            rows += follow_stage(barn)
-        else:
-            state.program = cure.preset = cure.first_preset = (
-                barn.settings.schedule.program if barn.flue else ()
-            )
-            rows.append(enter_stage(barn, 1, now))
+        rows += follow_stage(barn) if barn.has_table else follow_the_file(barn)
         rows.append(barn.cure_row(cure))
     return cure
 

@@ -259,5 +259,5 @@ async def _serve(options: dict[str, Any], speed: float, folder: Path) -> None:
 
 def run_demo(options: dict[str, Any], speed: float) -> None:
     """`options` are keys of a station file."""
-    with tempfile.TemporaryDirectory(prefix="postharvest-demo-") as folder:
+    with tempfile.TemporaryDirectory(prefix="postharvest-demo-", ignore_cleanup_errors=True) as folder:
         asyncio.run(_serve(options, speed, Path(folder)))

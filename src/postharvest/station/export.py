@@ -166,7 +166,10 @@ class Export:
     def as_zip(self) -> Iterator[bytes]:
         """A piece at a time, since a season's frames fit neither the memory nor, twice over, the disk."""
         pipe = _Pipe()
-        with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(pipe, "w") as archive:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            zipfile.ZipFile(pipe, "w", strict_timestamps=False) as archive,
+        ):
             self._write_sheets(Path(scratch))
             for sheet in sorted(Path(scratch).iterdir()):
                 archive.write(sheet, sheet.name, zipfile.ZIP_DEFLATED)
@@ -194,17 +197,17 @@ class _Pipe:
 
 
 def export_cures(
-    connection: Connection, data: Path, clock: Clock, ids: Sequence[str] = (), most: int = 0
+    connection: Connection, data: Path, clock: Clock, ids: Sequence[str] = (), most: int | None = None
 ) -> Export:
     """The cures named, however they ended; else the flue cures that finished: all, or the newest `most`."""
-    known = {cure["id"]: cure for cure in reversed(queries.cures(connection))}
-    for name in ids:
-        if name not in known or known[name]["ended"] is None:
+    named = []
+    for name in dict.fromkeys(ids):
+        if not (cure := queries.one(connection, tables.cures, {"id": name})) or cure["ended"] is None:
             raise InputError(
                 f"No ended cure has the id {name!r}. End it first, or check the id on its record."
             )
-    finished = [cure for cure in known.values() if cure["outcome"] == "finished" and cure["kind"] == "flue"]
-    if not (chosen := [known[name] for name in dict.fromkeys(ids)] or finished[-most:]):
+        named.append(cure)
+    if not (chosen := named or queries.cures(connection, most, outcome="finished", kind="flue")[::-1]):
         raise InputError("No flue cure has finished yet, so there is nothing to export.")
     export = Export(data)
     for cure in chosen:

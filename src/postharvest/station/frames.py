@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from PIL import Image
 
-from postharvest.errors import InputError
+from postharvest.errors import InputError, UnreadableError
 from postharvest.features.quality import measure_quality
 from postharvest.features.yellowness import yellow_share
 from postharvest.files.atomic import replacing
+from postharvest.files.photos import _opened as opened_photo
 from postharvest.files.photos import read_photo
 from postharvest.model.doubts import plain_faults
 from postharvest.station.barn import Barn
@@ -34,6 +35,7 @@ Result = TypeVar("Result")
 
 SIGNS_SIDE = 320
 SHOWN_SIDE = 960
+MOST_WHOLE_PIXELS = 25_000_000  # of a photo that cannot be shrunk as it is decoded
 _SUFFIXES = {"JPEG": ".jpg", "MPO": ".jpg", "HEIF": ".heic"}
 # One photo is decoded at a time, which bounds the memory however many cameras send at once.
 _decoder = ThreadPoolExecutor(1, "frames")
@@ -56,11 +58,23 @@ def free_mb(folder: Path) -> float:
     return shutil.disk_usage(folder).free / 1e6
 
 
+def format_if_affordable(content: bytes) -> str:
+    """The photo's format, from its header. One that would take the station's memory is refused."""
+    with opened_photo(content) as (image, _):
+        kind, pixels = image.format or "JPEG", image.width * image.height
+        in_strips = kind in ("JPEG", "MPO") and not image.info.get("progressive")
+    if pixels > MOST_WHOLE_PIXELS and not in_strips:
+        raise UnreadableError(
+            f"The photo has {pixels / 1e6:.0f} megapixels, and over {MOST_WHOLE_PIXELS / 1e6:.0f} the station "
+            "reads only plain JPEG, not progressive. Send it as that, or smaller."
+        )
+    return kind
+
+
 def _look(
     content: bytes, model: StageModel | None, hours: float, tracker: Any, inputs: Mapping[str, object]
 ) -> _Look:
-    rgb = read_photo(content, SIGNS_SIDE)
-    kind = Image.open(io.BytesIO(content)).format or "JPEG"
+    kind, rgb = format_if_affordable(content), read_photo(content, SIGNS_SIDE)
     quality = measure_quality(rgb)
     flags = [flag.kind for flag in plain_faults(quality[None])[0] if flag.kind != "no_leaf"]
     yellow = None if flags else yellow_share(rgb)

@@ -13,7 +13,7 @@ from postharvest.language import phrase, tr
 from postharvest.model.doubts import plain_faults
 from postharvest.model.flags import Flag, unreadable
 from postharvest.station.barn import Barn, ConflictError, new_id
-from postharvest.station.frames import decode
+from postharvest.station.frames import decode, format_if_affordable
 from postharvest.station.models import Models, model_inputs
 from postharvest.station.state import Leaf
 from postharvest.station.storage import tables
@@ -53,12 +53,13 @@ def in_words(value: float, low: float | None, high: float | None, unit: str) -> 
     return f"{value:.{digits}f}{unit} ({low:.{digits}f}-{high:.{digits}f})"
 
 
-def _retake(flags: Sequence[Flag]) -> LeafAnswer | None:
-    kinds = {flag.kind for flag in flags}
-    if kind := next((kind for kind in PHOTO_FAULTS if kind in kinds), None):
-        text = tr("retake: {cause}", cause=tr(PHOTO_FAULTS[kind]))
-        return LeafAnswer(text=text, retake=kind, notes=[flag.text for flag in flags])
-    return None
+def _retake(kind: str, flags: Sequence[Flag]) -> LeafAnswer:
+    text = tr("retake: {cause}", cause=tr(PHOTO_FAULTS[kind]))
+    return LeafAnswer(text=text, retake=kind, notes=[flag.text for flag in flags])
+
+
+def _worst_fault(flags: Sequence[Flag]) -> str | None:
+    return next((kind for kind in PHOTO_FAULTS if any(flag.kind == kind for flag in flags)), None)
 
 
 def _without_a_model(photos: Sequence[bytes]) -> LeafAnswer:
@@ -67,8 +68,8 @@ def _without_a_model(photos: Sequence[bytes]) -> LeafAnswer:
         flags = [flag for quality in qualities for flag in plain_faults(quality[None])[0]]
     except UnreadableError as error:
         flags = [unreadable(error)]
-    if retake := _retake(flags):
-        return retake
+    if kind := _worst_fault(flags):
+        return _retake(kind, flags)
     raise ConflictError(tr("The photos are good, but this station has no moisture model to read them."))
 
 
@@ -84,8 +85,8 @@ def _with_model(file: "ModelFile", photos: Sequence[bytes], inputs: Mapping[str,
     columns, column_flags = encode_values(inputs, manifest.inputs)
     in_order = photos[::-1] if back_first else photos
     outputs = read_photos(file, [in_order[: len(manifest.views)]], columns)
-    if retake := _retake(outputs.flags[0]):
-        return retake
+    if kind := _worst_fault(outputs.flags[0]):
+        return _retake(kind, outputs.flags[0])
     value, low, high = (float(part[0]) for part in target.reading(outputs.output[:, 0]))
     unit = "%" if _MOISTURE.search(f"{target.name} {target.unit}") and high > 1.5 else ""
     notes = [flag.text for flag in column_flags] + ([] if unit else [target.name])
@@ -93,6 +94,16 @@ def _with_model(file: "ModelFile", photos: Sequence[bytes], inputs: Mapping[str,
     return LeafAnswer(
         text=in_words(value, low, high, unit), value=value, low=low, high=high, unit=unit, notes=notes
     )
+
+
+def _checked_digest(photos: Sequence[bytes]) -> str:
+    if len(photos) == 2 and photos[0] == photos[1]:
+        raise InputError(tr("That is the same photo twice. Turn the leaf over for the second."))
+    digest = hashlib.sha256()
+    for photo in photos:
+        format_if_affordable(photo)
+        digest.update(photo)
+    return digest.hexdigest()[:32]
 
 
 async def _record(barn: Barn, who: str, key: str, leaf: Leaf) -> None:
@@ -106,8 +117,10 @@ async def _record(barn: Barn, who: str, key: str, leaf: Leaf) -> None:
 async def read_leaf(models: Models, barn: Barn | None, who: str, photos: Sequence[bytes]) -> LeafAnswer:
     """Read the photos and, if they are good and a barn is named, add the reading to that barn's record."""
     file = models.slot("moisture", barn).file
-    if len(set(photos)) < len(photos):
-        raise InputError(tr("That is the same photo twice. Turn the leaf over for the second."))
+    try:
+        key = await decode(_checked_digest, photos)
+    except UnreadableError as error:
+        return _retake("unreadable", [unreadable(error)])
     if file is None:
         return await decode(_without_a_model, photos)
     answer = await decode(_with_model, file, photos, model_inputs(barn))
@@ -118,7 +131,7 @@ async def read_leaf(models: Models, barn: Barn | None, who: str, photos: Sequenc
             source="simulated_model" if made_up else "photo",
             **answer.model_dump(include={"value", "low", "high", "unit"}),
         )
-        await _record(barn, who, hashlib.sha256(b"".join(photos)).hexdigest()[:32], leaf)
+        await _record(barn, who, key, leaf)
     return answer
 
 

@@ -19,13 +19,14 @@ from pydantic import (
 )
 
 from postharvest.curing.air import EXAMPLE_PERIODS, AirPeriod
+from postharvest.curing.fields import Count, Number, Strict
 from postharvest.curing.messages import Unit
 from postharvest.curing.schedule import Schedule
 from postharvest.curing.schedule_file import EXAMPLE, read_schedule
 from postharvest.errors import InputError
 from postharvest.files.settings import read_toml
 from postharvest.language import Language
-from postharvest.station.devices.registers import Count, Number, RegisterMap, Strict
+from postharvest.station.devices.registers import RegisterMap
 
 EXAMPLES = Path(__file__).parent / "examples"
 Mode = Literal["watch", "approve", "auto"]
@@ -33,8 +34,8 @@ Checked = TypeVar("Checked", bound=BaseModel)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    if "\0" in str(path):
-        raise ValueError("a file's name cannot hold that character")
+    if any(character < " " for character in str(path)):  # as TOML makes of "D:\barn"
+        raise ValueError("write a path with backslashes in single quotes, as in 'D:\\barn'")
     return Path((info.context or {}).get("folder", "."), path).absolute()
 
 
@@ -221,13 +222,22 @@ class Settings(Strict):
     altitude_m: Number = Field(0.0, ge=-500, le=5000)
     poll_seconds: Number = Field(10.0, ge=0.05, le=600)
     frame_minutes: Number = Field(5.0, gt=0, le=60)
-    upload_mb: Number = Field(25.0, gt=0, le=200)
+    upload_mb: Number | None = Field(None, gt=0, le=200)
     reserve_mb: Number = Field(200.0, ge=0)
     keep_frames_days: Number | None = Field(None, ge=1)
     models: ModelPaths = ModelPaths()
     alarms: AlarmSettings = AlarmSettings()
     air_period: tuple[AirPeriod, ...] = Field(EXAMPLE_PERIODS, min_length=1)
     barn: list[BarnSettings] = Field(min_length=1)
+
+    @property
+    def most_frame_bytes(self) -> int:
+        return int(1e6 * (self.upload_mb or 25))
+
+    @property
+    def most_leaf_bytes(self) -> int:
+        """By default, room for two photos from a 200-megapixel phone."""
+        return int(1e6 * (self.upload_mb or 150))
 
     @field_validator("database")
     @classmethod

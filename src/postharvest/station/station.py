@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import sqlite3
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -24,7 +24,7 @@ from postharvest.station.barn import Barn, Site
 from postharvest.station.clock import Clock, ClockMark
 from postharvest.station.credentials import Keyring
 from postharvest.station.cure_log import refresh_forecast
-from postharvest.station.cures import keep_time
+from postharvest.station.cures import follow_the_file, keep_time
 from postharvest.station.devices.cameras import WatchedFolder, snapshot
 from postharvest.station.devices.modbus import Controller, Links, NoAnswerError, set_coil
 from postharvest.station.devices.webhook import Webhook
@@ -40,6 +40,7 @@ from postharvest.station.storage.store import Row, StorageError, Store
 
 Job = Callable[[], Awaitable[None]]
 LOOK_SECONDS = 2.0  # between looks at the alarms, the siren and the model files
+_logged: deque[str] = deque(maxlen=100)  # a failure that repeats every round is logged once
 
 
 def open_records(settings: Settings) -> Engine:
@@ -87,6 +88,7 @@ class Station:
         (settings.data / "models").mkdir(exist_ok=True)
         self.site = Site(settings, self.store, self.clock, simulated)
         self.keyring, self.book, self.links = Keyring(self.store), AlarmBook(self.site), Links()
+        self.leaf_lock = asyncio.Lock()
         self.barns: dict[str, Barn] = {}
         for entry in settings.barn:
             wire = entry.controller
@@ -109,7 +111,7 @@ class Station:
         states, newest = queries.states(connection), 0.0
         for barn in self.barns.values():
             if saved := states.get(f"barn {barn.id}"):
-                barn.state = _resumed_state(barn, saved)
+                barn.state = _resumed_state(connection, barn, saved)
             for reading in reversed(queries.newest(connection, tables.readings, barn.id, 3)):
                 marks, cure = reading["marks"] or {}, barn.state.cure
                 if "future" not in marks.values() and reading["time"] >= (cure.started if cure else 0):
@@ -121,6 +123,9 @@ class Station:
             barn.awake_since = barn.timer_moved_at = self.clock.now()
             barn.has_schedule_model = self.models.schedule_for(barn) is not None
             cure = barn.state.cure
+            if cure and barn.flue and not barn.has_table and not cure.preset:
+                # It was waiting for a controller that the station file no longer names.
+                barn.keep(*follow_the_file(barn), barn.cure_row(cure))
             if cure and cure.seen and cure.seen.confidence is not None and not self.models.stage_for(barn):
                 cure.seen = None  # the model was taken away, which is no camera fault
         self.book.resume(queries.live_alarms(connection), self.barns)
@@ -164,19 +169,25 @@ class Station:
         self._save_clock()
         self._disk_low = free_mb(self.settings.data) < self.settings.reserve_mb
         self.book.update(THE_STATION, list(self._own_faults()))
+        checked = 0
         for number, barn in enumerate(self.barns.values()):
             barn.has_schedule_model = self.models.schedule_for(barn) is not None
-            if not barn.lock.locked():
-                keep_time(barn)
-                current_offer(barn)
-            self.book.update(barn.id, faults_of(barn, self._tolerances))
+            with survived():
+                if not barn.lock.locked():
+                    keep_time(barn)
+                    current_offer(barn)
+            with survived():
+                self.book.update(barn.id, faults_of(barn, self._tolerances))
+                checked += 1
             if number % 50 == 49:
                 await asyncio.sleep(0)
-        self.looked_at = self.clock.now()
+        if checked == len(self.barns):  # or else /healthz soon says so
+            self.looked_at = self.clock.now()
 
     async def forecast(self) -> None:
         for barn in self.barns.values():
-            await refresh_forecast(barn, self.models)
+            with survived():
+                await refresh_forecast(barn, self.models)
 
     async def _sound_siren(self, siren: SirenSettings) -> None:
         try:
@@ -190,18 +201,18 @@ class Station:
     async def _fetch_frame(self, barn: Barn, address: str) -> None:
         if barn.in_use or barn.state.frame is None:  # an idle barn gives one frame, to aim the camera by
             with _camera_trouble(barn):
-                content = await snapshot(self._client, address, int(self.settings.upload_mb * 1e6))
+                content = await snapshot(self._client, address, self.settings.most_frame_bytes)
                 await take_frame(barn, self.models, content)
 
     async def _read_folder(self, barn: Barn, folder: WatchedFolder) -> None:
         with _camera_trouble(barn):
             for photo in await asyncio.to_thread(folder.look):
                 try:
-                    if photo.size <= self.settings.upload_mb * 1e6:
-                        content = await asyncio.to_thread(photo.path.read_bytes)
-                        await take_frame(
-                            barn, self.models, content, min(self.clock.seconds_at(photo.modified), barn.now())
-                        )
+                    if photo.size > self.settings.most_frame_bytes:
+                        raise UnreadableError("it is over `upload_mb`.")
+                    content = await asyncio.to_thread(photo.path.read_bytes)
+                    taken = min(self.clock.seconds_at(photo.modified), barn.now())
+                    await take_frame(barn, self.models, content, taken)
                 except (UnreadableError, OSError) as error:
                     log.warning("Skipped %s: %s", photo.path, error)
                 folder.mark_taken(photo)
@@ -261,21 +272,22 @@ class Station:
             self.store.close()
 
 
-def _resumed_state(barn: Barn, saved: Any) -> BarnState:
+def _resumed_state(connection: Connection, barn: Barn, saved: Any) -> BarnState:
     state, written = BarnState.model_validate(saved), barn.settings
     if state.mode_in_file != written.mode:  # whichever was changed last, the file or the page, holds
         state.mode = state.mode_in_file = written.mode
     if not written.writable:
         state.mode = "watch"
-    if state.program and len(state.program) != (barn.stage_count if barn.flue else 0) and not state.cure:
+    if cure := state.cure:
+        record = queries.one(connection, tables.cures, {"id": cure.id})
+        same_kind = record is None or record["kind"] == written.kind
+        if not same_kind or cure.stage > barn.stage_count or len(cure.preset) not in (0, barn.stage_count):
+            raise InputError(
+                f"barn {barn.id}: `schedule` or `kind` no longer fits the cure under way. "
+                "Put it back, end the cure, then change it."
+            )
+    if len(state.program) != (barn.stage_count if barn.flue else 0):
         state.program, state.borrowed, state.pending = (), [], None
-    if state.cure and (
-        state.cure.stage > barn.stage_count or len(state.cure.preset) not in (0, barn.stage_count)
-    ):
-        raise InputError(
-            f"barn {barn.id}: `schedule` or `kind` no longer fits the cure under way. "
-            "Put it back, end the cure, then change it."
-        )
     return state
 
 
@@ -294,18 +306,25 @@ async def stop(tasks: Sequence[asyncio.Task[None]]) -> None:
         await asyncio.wait(running, timeout=0.1)
 
 
+@contextlib.contextmanager
+def survived() -> Iterator[None]:
+    """One barn's trouble must end neither its own watch nor that of the barns after it."""
+    try:
+        yield
+    except StorageError:
+        pass  # the storage alarm reports it
+    except Exception as error:  # noqa: BLE001
+        if repr(error) not in _logged:
+            log.exception("A round failed, and will be tried again")
+            _logged.append(repr(error))
+
+
 async def every(period: float, delay: float, job: Job) -> None:
     """Run a job on a fixed beat. A slow round skips beats; a failed one must not end the loop."""
-    loop, last_failure = asyncio.get_running_loop(), ""
+    loop = asyncio.get_running_loop()
     due = loop.time() + delay
     while True:
         await asyncio.sleep(due - loop.time())
-        try:
+        with survived():
             await job()
-        except StorageError:
-            pass  # the storage alarm reports it
-        except Exception as error:  # noqa: BLE001 - one barn's trouble must not end its watch
-            if repr(error) != last_failure:
-                log.exception("A round failed, and will be tried again")
-            last_failure = repr(error)
         due += period * max(1, math.ceil((loop.time() - due) / period))

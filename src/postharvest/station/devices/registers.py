@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from postharvest.curing.fields import Count, Number, Strict
 from postharvest.curing.messages import Unit, from_celsius, to_celsius
 from postharvest.curing.schedule import Program, Step
 from postharvest.curing.screening import RANGES, TEMPERATURES
@@ -18,20 +19,6 @@ SETTINGS: tuple[Setting, ...] = get_args(Setting)  # in the order of the fields 
 BULB_SETTINGS = SETTINGS[:2]
 ChannelName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,39}$")]
 MOST_REGISTERS_IN_A_READ = 125
-
-
-def _not_a_switch(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("write a number, not true or false")
-    return value
-
-
-Number = Annotated[float, BeforeValidator(_not_a_switch)]
-Count = Annotated[int, BeforeValidator(_not_a_switch)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Register(Strict):
@@ -89,7 +76,7 @@ class RegisterMap(Strict):
     table: Literal["holding", "input"] = "holding"
     running: Register | None = None
     readings: dict[ChannelName, Reading] = Field(min_length=1)
-    faults: dict[ChannelName, Fault] = {}
+    faults: dict[ChannelName, Fault] = Field(default_factory=dict)
     program: ProgramMap | None = None
 
     @field_validator("readings")

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -39,12 +40,28 @@ def _copy_files(source: Path, target: Path) -> int:
     return copied
 
 
+def _cures_only_in(backup: Path, engine: Engine) -> int:
+    """No cure is ever removed, so such a backup is another station's, or this one has lost its disk."""
+    try:
+        with closing(sqlite3.connect(f"{backup.absolute().as_uri()}?mode=ro&immutable=1", uri=True)) as saved:
+            ids = {cure for (cure,) in saved.execute("SELECT id FROM cures")}
+    except sqlite3.Error:  # there is none yet, or none worth keeping
+        return 0
+    with engine.connect() as connection:
+        return len(ids - set(connection.scalars(select(tables.cures.c.id))))
+
+
 def back_up(engine: Engine, data: Path, folder: Path) -> int:
     """Returns the number of files copied beside the database. A failed run leaves the last backup whole."""
     if folder.resolve().is_relative_to(data.resolve()):
         raise InputError(f"{folder} is inside the station's own data folder. Back up to another disk.")
     if folder.exists() and any(folder.iterdir()) and not (folder / MARKER).exists():
         raise InputError(f"{folder} holds other files. Give -o an empty folder, or an earlier backup.")
+    if lost := _cures_only_in(folder / SQLITE_NAME, engine):
+        raise InputError(
+            f"The backup in {folder} holds {lost} cures that this station does not, and they would be lost. "
+            "Restore it first, or give -o another folder."
+        )
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     (folder / MARKER).write_text(
         "Restore with: postharvest station restore STATION.toml FOLDER\n", encoding="utf-8"
@@ -75,9 +92,16 @@ def restore(folder: Path, engine: Engine, data: Path) -> None:
                 "This station already has records, and a restore never overwrites. "
                 "Point `data` (and `database`, if it is set) at an empty place first."
             )
-    saved = open_database(sqlite_url(folder))
-    try:
-        _copy_files(folder, data)
-        _copy_rows(saved, engine)
-    finally:
-        saved.dispose()
+    _copy_files(folder, data)
+    # Opening migrates a database, so a copy is opened: the backup stays as it is, and may be read-only.
+    with tempfile.TemporaryDirectory(dir=data) as scratch:
+        copy = shutil.copyfile(folder / SQLITE_NAME, Path(scratch, SQLITE_NAME))
+        saved = open_database(sqlite_url(copy.parent))
+        try:
+            if engine.dialect.name != "sqlite":
+                return _copy_rows(saved, engine)
+        finally:
+            saved.dispose()
+        engine.dispose()
+        with replacing(data / SQLITE_NAME) as draft:
+            copy.replace(draft)

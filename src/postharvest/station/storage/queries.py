@@ -60,11 +60,10 @@ def trend(connection: Connection, barn: str, start: float, end: float) -> dict[i
     return merged
 
 
-def cures(
-    connection: Connection, barn: str | None = None, count: int | None = None, skip: int = 0
-) -> list[Record]:
-    query = select(tables.cures).order_by(tables.cures.c.started.desc()).limit(count).offset(skip)
-    return _records(connection, query if barn is None else query.where(tables.cures.c.barn == barn))
+def cures(connection: Connection, count: int | None = None, skip: int = 0, **having: str) -> list[Record]:
+    """Newest first."""
+    query = select(tables.cures).filter_by(**having).order_by(tables.cures.c.started.desc())
+    return _records(connection, query.limit(count).offset(skip))
 
 
 def live_alarms(connection: Connection) -> list[Record]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Engine, Table
-from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, SQLAlchemyError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as NoFreeConnectionError
 
 from postharvest.progress import log
 from postharvest.station.storage.database import cause, put
@@ -19,6 +20,7 @@ LINGER_SECONDS = 0.25  # rows that nobody waits for share one flush to the disk
 RETRY_SECONDS = 1.0
 BATCH = 2_000
 BACKLOG = 100_000  # rows held in memory while the database fails: about 100 MB
+_PASSING = (DBAPIError, NoFreeConnectionError, MemoryError)  # no fault of the rows, which can be tried again
 
 
 class StorageError(Exception):
@@ -81,7 +83,7 @@ class Store:
 
         try:
             return await asyncio.to_thread(run)
-        except DBAPIError as error:
+        except _PASSING as error:
             raise StorageError(cause(error)) from error
 
     async def run(self) -> None:
@@ -99,7 +101,7 @@ class Store:
             batch = self._queue[:BATCH]
             try:
                 await asyncio.get_running_loop().run_in_executor(self._writer, self._write, batch)
-            except SQLAlchemyError as error:
+            except _PASSING as error:
                 self._refuse_waiters(cause(error))
                 return
             del self._queue[: len(batch)]
@@ -126,8 +128,8 @@ class Store:
             with self.engine.begin() as connection:
                 for unit in batch:
                     unit.inserted = _put_all(connection, unit.rows)
-        except SQLAlchemyError as error:
-            if isinstance(error, DBAPIError) and not isinstance(error, DataError | IntegrityError):
+        except Exception as error:  # a driver refuses some values with Python's own errors
+            if isinstance(error, _PASSING) and not isinstance(error, DataError | IntegrityError):
                 raise
             # One unit's values are at fault, and must not hold up the others for ever.
             if len(batch) == 1:

@@ -1,5 +1,6 @@
 """The JSON API. The pages' buttons call it too, so there is one way to do each thing."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import segno
@@ -179,8 +180,9 @@ async def photograph_leaf(
     visit: Visitor, front: UploadFile, back: UploadFile | None = None, barn: Annotated[str, Form()] = ""
 ) -> LeafAnswer:
     """Read a leaf's moisture. With `barn`, a good reading joins that barn's record."""
-    photos = [await side.read() for side in (front, back) if side and (side is front or side.size)]
-    return await read_leaf(visit.station.models, visit.barn(barn) if barn else None, visit.who, photos)
+    async with visit.station.leaf_lock:  # the others' photos wait on the disk
+        photos = [await side.read() for side in (front, back) if side and (side is front or side.size)]
+        return await read_leaf(visit.station.models, visit.barn(barn) if barn else None, visit.who, photos)
 
 
 @router.get("/alarms")
@@ -205,7 +207,8 @@ async def list_cures(
     limit: Limit = 100,
     skip: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> list[views.CureView]:
-    rows = await visit.station.store.read(queries.cures, barn and visit.barn(barn).id, limit, skip)
+    query = partial(queries.cures, barn=visit.barn(barn).id) if barn else queries.cures
+    rows = await visit.station.store.read(query, limit, skip)
     return [views.cure_view(visit, row) for row in rows]
 
 

@@ -1,5 +1,6 @@
 """Put the routes behind the guard, and turn refusals into answers."""
 
+import mimetypes
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ from postharvest.station.web.context import Visit
 from postharvest.station.web.guard import Guard
 
 STALLED_SECONDS = 30.0
+# Windows takes these from its registry, where a script may be "text/plain", which no browser would run.
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def _first_problem(error: RequestValidationError) -> str:
@@ -52,6 +55,8 @@ def build_app(station: Station) -> FastAPI:
     app.state.station = station
     app.include_router(api.router, dependencies=[api.BEARER])
     app.include_router(pages.router, include_in_schema=False)
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
 
     @app.get("/healthz")

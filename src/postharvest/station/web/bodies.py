@@ -6,11 +6,12 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from postharvest.curing.fields import Count, Number, Strict
 from postharvest.curing.messages import Unit, to_celsius
 from postharvest.curing.screening import TEMPERATURES
 from postharvest.station.clock import Clock
 from postharvest.station.credentials import Role
-from postharvest.station.devices.registers import ChannelName, Count, Number, Strict
+from postharvest.station.devices.registers import ChannelName
 from postharvest.station.readings import Posted
 from postharvest.station.settings import Mode, whole_number_as_text
 from postharvest.station.state import Outcome

@@ -20,7 +20,7 @@ from postharvest.station.station import Station
 PUBLIC = frozenset({"/sign-in", "/healthz", "/openapi.json", "/static/station.css", "/static/icon.svg"})
 SMALL_BODY = 1_000_000
 _DEVICE_PATH = re.compile(r"/api/barns/([^/]+)/(readings|frames)")
-_PHOTO_PATH = re.compile(r"/api/(leaf|barns/[^/]+/frames)")
+_FRAME_PATH = re.compile(r"/api/barns/[^/]+/frames")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -59,6 +59,12 @@ def _from_another_site(request: Request, *, by_cookie: bool) -> bool:
         return True
 
 
+def _most_bytes(settings: Settings, path: str) -> int:
+    if path == "/api/leaf":
+        return settings.most_leaf_bytes
+    return settings.most_frame_bytes if _FRAME_PATH.fullmatch(path) else SMALL_BODY
+
+
 def _refusal(status: int, text: str) -> Response:
     return JSONResponse({"detail": text}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
@@ -88,8 +94,7 @@ class Guard:
         request, settings = Request(scope), self._station.settings
         language = _chosen(request, "language", get_args(Language)) or settings.language
         request.state.unit = _chosen(request, "unit", get_args(Unit)) or settings.unit
-        most = int(settings.upload_mb * 1e6) if _PHOTO_PATH.fullmatch(scope["path"]) else SMALL_BODY
-        received = 0
+        most, received = _most_bytes(settings, scope["path"]), 0
 
         def too_large() -> str:
             return tr("The upload is over the limit of {size:g} MB.", size=most / 1e6)
