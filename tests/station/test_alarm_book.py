@@ -203,3 +203,21 @@ async def test_a_spare_probe_that_was_taken_away_is_not_missed_in_the_next_cure(
     await yard.send("posted", dry_bulb=25)
     await yard.round()
     assert [alarm.part for alarm in yard.station.book.of("posted")] == ["wet_bulb"]
+
+
+async def test_a_controller_that_shows_no_table_may_be_switched_on_after_the_cure_is_started(yard):
+    (yard.folder / "map.toml").write_text(
+        "running = { address = 0x28 }\n[readings]\ndry_bulb = { address = 0x29, scale = 0.1 }",
+        encoding="utf-8",
+    )
+    yard.path.write_text(
+        f"reserve_mb = 0\n[[barn]]\nid = 'a'\ncontroller = {{ address = '{yard.address}', map = 'map.toml' }}",
+        encoding="utf-8",
+    )
+    yard.bank.set(running=0)
+    await yard.restart()
+    await yard.begin()
+    await yard.round(600)
+    assert await yard.alarms() == set()
+    await yard.round(1300)
+    assert await yard.alarms() == {"controller_off"}

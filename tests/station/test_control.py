@@ -309,3 +309,18 @@ async def test_a_stem_pin_that_has_fallen_out_does_not_end_the_cure(yard, percen
     await yard.begin(stem_moisture=percent)
     await yard.round()
     assert yard.bank.written == written
+
+
+async def test_a_write_is_dropped_if_control_is_taken_away_just_before_it(yard, monkeypatch):
+    await yard.start(mode="auto")
+    await yard.begin(**RIPE)
+    read = yard.barn.controller.read
+
+    async def read_while_an_operator_acts():
+        if yard.barn.state.pending:
+            await yard.post("barns/a/mode", mode="watch")
+        return await read()
+
+    monkeypatch.setattr(yard.barn.controller, "read", read_while_an_operator_acts)
+    await yard.round()
+    assert (yard.bank.written, yard.barn.state.mode) == ([], "watch")

@@ -126,7 +126,7 @@ async def test_a_schedule_that_no_longer_fits_an_open_cure_is_refused(yard):
     await yard.start()
     await yard.begin()
     await yard.stop()
-    with pytest.raises(ValueError, match="barn a: `schedule` or `kind`"):
+    with pytest.raises(ValueError, match="barn a: `schedule`, `air_period` or `kind`"):
         await yard.start(barn='kind = "air"')
 
 
@@ -136,7 +136,7 @@ async def test_a_cure_that_has_no_table_yet_keeps_its_kind_too(yard, barn, kind)
     await yard.post(f"barns/{barn}/cure")
     await yard.stop()
     yard.path.write_text(f'[[barn]]\nid = "{barn}"\nkind = "{kind}"', encoding="utf-8")
-    with pytest.raises(ValueError, match=f"barn {barn}: `schedule` or `kind`"):
+    with pytest.raises(ValueError, match=f"barn {barn}: `schedule`, `air_period` or `kind`"):
         await yard.restart()
 
 
@@ -150,3 +150,23 @@ async def test_a_cure_follows_the_file_once_its_silent_controller_is_taken_out(y
     await yard.station.look()
     barn = await yard.get()
     assert (barn["cure"]["stage"], barn["targets"]) == (2, {"dry_bulb": 38, "wet_bulb": 36})
+
+
+TWO_PERIODS = (
+    "[[air_period]]\nname = 'x'\ntemperature = [22, 28]\nhumidity = [85, 90]\ndays = [2, 4]\n"
+    "ends_at_moisture = 80\n"
+) * 2
+
+
+async def test_a_sheds_periods_change_between_cures_only(yard):
+    await yard.start()
+    await yard.post("barns/shed/cure")
+    await yard.stop()
+    with pytest.raises(ValueError, match="barn shed: `schedule`, `air_period`"):
+        await yard.start(more=TWO_PERIODS)
+    await yard.start()
+    await yard.post("barns/shed/stage", stage=5)
+    await yard.send("shed", dry_bulb=36, humidity=45)
+    await yard.post("barns/shed/cure/end", outcome="finished")
+    await yard.start(more=TWO_PERIODS)
+    assert (await yard.http.get("/barns/shed")).status_code == 200

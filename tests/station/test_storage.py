@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import shutil
 import sys
 
 import pytest
@@ -71,6 +72,31 @@ async def test_a_station_that_lost_its_disk_does_not_overwrite_its_backup(yard, 
     await yard.start("data = 'new disk'")
     assert "holds 1 cures that this station does not" in cli("station", "backup", yard.path, "-o", backup)[2]
     assert (backup / "station.db").read_bytes() == saved
+
+
+async def test_the_data_folder_of_a_station_that_was_cut_off_restores_whole(yard, cli):
+    await yard.start()
+    await yard.begin()
+    shutil.copytree(
+        yard.folder / "station-data", yard.folder / "rescued", ignore=lambda *_: ["station.db-shm"]
+    )
+    before = await yard.get("barns/a/log")
+    await yard.stop()
+    yard.write("data = 'new disk'")
+    assert cli("station", "restore", yard.path, yard.folder / "rescued")[0] == 0
+    await yard.restart()
+    assert (await yard.get("barns/a/log"))[1:] == before
+
+
+@pytest.mark.parametrize("kept", [0, 0.9])
+async def test_a_backup_that_was_cut_short_is_not_restored(yard, cli, kept):
+    await yard.start()
+    cli("station", "backup", yard.path, "-o", yard.folder / "backup")
+    saved = yard.folder / "backup" / "station.db"
+    content = saved.read_bytes()
+    saved.write_bytes(content[: int(kept * len(content))].ljust(len(content) * bool(kept), b"\0"))
+    yard.write("data = 'new disk'")
+    assert "station.db is damaged" in cli("station", "restore", yard.path, saved.parent)[2]
 
 
 async def test_alarms_and_pages_outlast_postgres_and_polled_readings_wait_for_it(yard, new_postgres):

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from postharvest.curing.limits import with_change
 from postharvest.curing.messages import Message, Unit
 from postharvest.curing.schedule import SLACK, Position, Program, Schedule, Stage, Step, tenth_above
+from postharvest.curing.screening import RANGES
 from postharvest.language import phrase
 
 OLDEST_HOURS = 1.5  # odour and photos often come once an hour
@@ -21,9 +22,9 @@ SMALLEST_CHANGE = 0.3  # °C; a model's smaller wobbles are not worth a write
 READINGS = {
     "dry_bulb": (phrase("dry-bulb"), 0.0, 84.0),  # a common probe reports 85 at power-on
     "wet_bulb": (phrase("wet-bulb"), 0.0, 84.0),
-    "yellow_share": (phrase("yellow share"), 0.0, 100.0),
-    "weight_loss": (phrase("weight loss"), -5.0, 95.0),
-    "stem_moisture": (phrase("stem moisture"), 0.0, 100.0),
+    "yellow_share": (phrase("yellow share"), *RANGES["yellow_share"]),
+    "weight_loss": (phrase("weight loss"), *RANGES["weight_loss"]),
+    "stem_moisture": (phrase("stem moisture"), *RANGES["stem_moisture"]),
     "seen_stage": (phrase("camera's stage"), 1.0, 99.0),
 }
 SIGNS = ("yellow_share", "weight_loss", "stem_moisture")

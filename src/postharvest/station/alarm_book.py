@@ -199,7 +199,8 @@ def _facts(barn: Barn) -> BarnFacts:
         phase = stages[min(stage, len(stages)) - 1].phase  # an unknown stage gets the last one's, the loosest
         ceilings = {"dry_bulb": limits.highest_dry(phase), "wet_bulb": limits.highest_wet(phase)}
         leaf_is_dry = any(later.phase == "stem drying" for later in stages[: stage + 1])
-    expected_on = cure is not None and (bool(cure.preset) or now - cure.started > START_GRACE_SECONDS)
+    has_run = cure is not None and barn.has_table and bool(cure.preset)
+    expected_on = has_run or (cure is not None and now - cure.started > START_GRACE_SECONDS)
     off = barn.state.running is False
     over = position.stage_hours - position.step.ramp_hours - position.step.hold_hours if position else None
     return BarnFacts(

@@ -196,13 +196,16 @@ async def _carry_out(barn: Barn, offer: Offer, who: str, notify: Notify) -> bool
     assert barn.controller is not None and barn.snapshot is not None
     expected, footing = barn.state.program, _footing(barn.snapshot)
     cure_id = barn.state.cure and barn.state.cure.id
+
+    def still_wanted() -> bool:
+        state = barn.state
+        allowed = state.mode == "auto" or (state.mode == "approve" and who != STATION)
+        return allowed and (state.cure and state.cure.id) == cure_id
+
     for entry in offer.writes:
         async with barn.changing() as rows:
             state = barn.state
-            allowed = state.mode == "auto" or (state.mode == "approve" and who != STATION)
-            same_cure = (state.cure and state.cure.id) == cure_id
-            unchanged = state.program == expected and _footing(barn.snapshot) == footing
-            if not (allowed and same_cure and unchanged):
+            if not still_wanted() or state.program != expected or _footing(barn.snapshot) != footing:
                 return False
             why = [*offer.actions, *offer.reasons]
             state.pending = Write(
@@ -211,7 +214,7 @@ async def _carry_out(barn: Barn, offer: Offer, who: str, notify: Notify) -> bool
             rows.append(_write_row(barn, state.pending, "pending"))
         # Logging can take seconds on a slow disk: time enough for a knob, a fault or the next stage.
         last_look = await barn.controller.read()
-        if last_look.program != barn.snapshot.program or _footing(last_look) != footing:
+        if not still_wanted() or last_look.program != barn.snapshot.program or _footing(last_look) != footing:
             await _read(barn, notify, as_reading=False)
             return False
         try:

@@ -18,8 +18,7 @@ from postharvest.errors import InputError, UnreadableError
 from postharvest.features.quality import measure_quality
 from postharvest.features.yellowness import yellow_share
 from postharvest.files.atomic import replacing
-from postharvest.files.photos import _opened as opened_photo
-from postharvest.files.photos import read_photo
+from postharvest.files.photos import opened_photo, read_photo
 from postharvest.model.doubts import plain_faults
 from postharvest.station.barn import Barn
 from postharvest.station.models import Models, StageModel, model_inputs
@@ -65,8 +64,8 @@ def format_if_affordable(content: bytes) -> str:
         in_strips = kind in ("JPEG", "MPO") and not image.info.get("progressive")
     if pixels > MOST_WHOLE_PIXELS and not in_strips:
         raise UnreadableError(
-            f"The photo has {pixels / 1e6:.0f} megapixels, and over {MOST_WHOLE_PIXELS / 1e6:.0f} the station "
-            "reads only plain JPEG, not progressive. Send it as that, or smaller."
+            f"The photo has {pixels / 1e6:.0f} megapixels. Over {MOST_WHOLE_PIXELS / 1e6:.0f}, the station "
+            "reads only JPEG that is not progressive. Send it as that, or smaller."
         )
     return kind
 

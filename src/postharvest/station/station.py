@@ -228,6 +228,7 @@ class Station:
         settings, alarms = self.settings, self.settings.alarms
         look = min(LOOK_SECONDS, settings.poll_seconds)
         yield from ((look, 0.0, job) for job in (self.look, self.models.look, self.forecast))
+        yield 60.0, 0.0, self.keyring.refresh  # the first visit may come when the database is down
         if alarms.webhook:
             yield look / 4, 0.0, partial(self._webhook.deliver, alarms.webhook)
         if alarms.siren:
@@ -280,10 +281,11 @@ def _resumed_state(connection: Connection, barn: Barn, saved: Any) -> BarnState:
         state.mode = "watch"
     if cure := state.cure:
         record = queries.one(connection, tables.cures, {"id": cure.id})
-        same_kind = record is None or record["kind"] == written.kind
-        if not same_kind or cure.stage > barn.stage_count or len(cure.preset) not in (0, barn.stage_count):
+        assert record is not None  # it is stored with the state that opens the cure
+        stages = len(cure.preset or record["plan"]["periods"])
+        if record["kind"] != written.kind or stages not in (0, barn.stage_count):
             raise InputError(
-                f"barn {barn.id}: `schedule` or `kind` no longer fits the cure under way. "
+                f"barn {barn.id}: `schedule`, `air_period` or `kind` no longer fits the cure under way. "
                 "Put it back, end the cure, then change it."
             )
     if len(state.program) != (barn.stage_count if barn.flue else 0):

@@ -42,10 +42,12 @@ def _copy_files(source: Path, target: Path) -> int:
 
 def _cures_only_in(backup: Path, engine: Engine) -> int:
     """No cure is ever removed, so such a backup is another station's, or this one has lost its disk."""
+    if not backup.is_file():
+        return 0
     try:
-        with closing(sqlite3.connect(f"{backup.absolute().as_uri()}?mode=ro&immutable=1", uri=True)) as saved:
+        with closing(sqlite3.connect(backup)) as saved:
             ids = {cure for (cure,) in saved.execute("SELECT id FROM cures")}
-    except sqlite3.Error:  # there is none yet, or none worth keeping
+    except sqlite3.Error:  # too damaged to be worth keeping
         return 0
     with engine.connect() as connection:
         return len(ids - set(connection.scalars(select(tables.cures.c.id))))
@@ -83,6 +85,24 @@ def back_up(engine: Engine, data: Path, folder: Path) -> int:
         return _copy_files(data, folder)
 
 
+def _checked_copy(folder: Path, scratch: Path) -> Path:
+    # The data folder of a station that was cut off has its newest rows in the write-ahead log.
+    for name in (SQLITE_NAME, f"{SQLITE_NAME}-wal"):
+        if (folder / name).exists():
+            shutil.copyfile(folder / name, scratch / name)
+    try:
+        with closing(sqlite3.connect(scratch / SQLITE_NAME)) as copy:
+            copy.execute("SELECT * FROM alembic_version").close()  # an empty file would pass the check
+            (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise InputError(
+            f"{folder / SQLITE_NAME} is damaged ({verdict.splitlines()[-1]}). Restore another backup."
+        )
+    return scratch / SQLITE_NAME
+
+
 def restore(folder: Path, engine: Engine, data: Path) -> None:
     if not (folder / SQLITE_NAME).is_file():
         raise InputError(f"{folder} is not a backup: it has no {SQLITE_NAME}.")
@@ -92,14 +112,15 @@ def restore(folder: Path, engine: Engine, data: Path) -> None:
                 "This station already has records, and a restore never overwrites. "
                 "Point `data` (and `database`, if it is set) at an empty place first."
             )
-    _copy_files(folder, data)
     # Opening migrates a database, so a copy is opened: the backup stays as it is, and may be read-only.
     with tempfile.TemporaryDirectory(dir=data) as scratch:
-        copy = shutil.copyfile(folder / SQLITE_NAME, Path(scratch, SQLITE_NAME))
+        copy = _checked_copy(folder, Path(scratch))
         saved = open_database(sqlite_url(copy.parent))
         try:
+            _copy_files(folder, data)
             if engine.dialect.name != "sqlite":
-                return _copy_rows(saved, engine)
+                _copy_rows(saved, engine)
+                return
         finally:
             saved.dispose()
         engine.dispose()

@@ -203,7 +203,7 @@ def _barn_history(connection: Connection, barn: str, start: float, end: float) -
 async def barn_page(visit: Visitor, barn_id: str) -> Response:
     barn = visit.barn(barn_id)
     cure, now = barn.state.cure, barn.now()
-    start = cure.started if cure else now - 86400
+    start = cure.started if cure else now  # an idle barn has no charts
     try:
         history = await visit.station.store.read(_barn_history, barn.id, start, now)
     except StorageError:  # the live part of the page is still worth having
@@ -224,7 +224,7 @@ async def barn_page(visit: Visitor, barn_id: str) -> Response:
         barn=view,
         live=barn,
         status_line=_status(barn),
-        charts=drawn if cure else [],
+        charts=drawn,
         stage_names=stage_names,
         log=_log(visit, history["events"], history["writes"])[::-1][:LOG_LINES],
     )
