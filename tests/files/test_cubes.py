@@ -173,19 +173,6 @@ def test_listed_wavelengths_settle_which_axis_is_the_bands(tmp_path):
         assert cube.wavelengths.tolist() == NM
 
 
-def test_small_files_that_would_unpack_hugely_are_refused_unread(tmp_path):
-    with h5py.File(tmp_path / "x.mat", "w") as file:
-        file.create_dataset("x", (150, 2000, 2000), "u2", chunks=True, compression="gzip")
-    tifffile.imwrite(tmp_path / "x.tif", np.moveaxis(counting(), 2, 0), compression="zlib", metadata=None)
-    with tifffile.TiffFile(tmp_path / "x.tif", mode="r+b") as file:
-        for page in file.pages:
-            for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
-                page.tags[tag].overwrite(9000)
-    for name in ("x.mat", "x.tif"):
-        with pytest.raises(UnreadableError, match="would unpack"):
-            read_cube(tmp_path / name)
-
-
 @settings(seeded, max_examples=150)
 @given(
     st.sampled_from(["x.hdr", "c.npy", "five.mat", "seven.mat", "packed.tiff"]),

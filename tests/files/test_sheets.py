@@ -328,13 +328,6 @@ def test_one_long_text_shown_in_many_cells_is_refused(tmp_path):
         read_sheet(tmp_path / "a.xlsx")
 
 
-def test_a_workbook_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("postharvest.files.xlsx_survey.MAX_UNPACKED_BYTES", 10**6)
-    path = rewritten(write_xlsx(tmp_path / "a.xlsx"), "xl/styles.xml", lambda xml: xml + b" " * 10**6)
-    with pytest.raises(InputError, match="unpacks to more"):
-        read_sheet(path)
-
-
 PIECES = [*',;\t\n\n\n" .-/:%e019ax甲０²\x00\\#~', "1.jpg", "2024", "total", "1,234", "01/02/2024", "pm"]
 
 

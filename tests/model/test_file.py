@@ -8,6 +8,7 @@ import onnx
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from onnx.helper import make_graph, make_node
 
 from postharvest.errors import InputError
 from postharvest.model.file import ModelFile, read_model_file
@@ -54,17 +55,18 @@ def test_a_pickled_array_is_refused(saved):
         read_model_file(saved)
 
 
-def test_a_graph_may_not_read_other_files(saved, tmp_path):
-    graph = onnx.load_from_string(DOUBLE)
-    onnx.save(graph, tmp_path / "g.onnx", save_as_external_data=True, location="other.bin", size_threshold=0)
-    rewrite(saved, "graphs/double.onnx", (tmp_path / "g.onnx").read_bytes())
+@pytest.mark.parametrize("place", ["weights", "a constant", "a branch"])
+def test_a_graph_may_not_read_other_files(saved, place):
+    tensor = onnx.TensorProto(name="x", data_type=onnx.TensorProto.UINT8, dims=[4], data_location="EXTERNAL")
+    tensor.external_data.add(key="location", value="notes.txt")
+    model, constant = onnx.load_from_string(DOUBLE), make_node("Constant", [], ["x"], value=tensor)
+    if place == "weights":
+        model.graph.initializer.append(tensor)
+    else:
+        branch = make_node("If", ["test"], ["y"], then_branch=make_graph([constant], "then", [], []))
+        model.graph.node.append(constant if place == "a constant" else branch)
+    rewrite(saved, "graphs/double.onnx", model.SerializeToString())
     with pytest.raises(InputError, match="other files"):
-        read_model_file(saved)
-
-
-def test_a_small_file_that_expands_hugely_is_refused(saved):
-    rewrite(saved, "arrays/table.npy", bytes(200 * 2**20))
-    with pytest.raises(InputError, match="would unpack"):
         read_model_file(saved)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postharvest.errors import InputError, UnreadableError
+from postharvest.files.folders import SHEET_SUFFIXES
 from postharvest.files.sheets import read_sheet
 
-CURVE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xls"})
+CURVE_SUFFIXES = frozenset({*SHEET_SUFFIXES, ".txt"})
 
 _MINUTES_IN = {r"min(ute)?s?|分钟?": 1.0, r"s|sec(ond)?s?|秒": 1 / 60, r"ms|毫秒": 1 / 60_000}
 

@@ -14,6 +14,7 @@ from postharvest.files.text import decode_text
 
 MAX_BYTES = 200_000_000
 MAX_UNPACKED_BYTES = 400_000_000
+MAX_EXPANSION, ALWAYS_UNPACKED_BYTES = 100, 50_000_000
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 16_384
 MAX_CELLS = 10_000_000
@@ -39,6 +40,14 @@ def check_size(name: str, rows: int, columns: int) -> None:
         )
 
 
+def unpacks_too_far(name: str) -> InputError:
+    return InputError(
+        f"{name} unpacks to more than can be read (the limits are {MAX_CELLS:,} cells in all worksheets, "
+        f"{MAX_UNPACKED_BYTES // 10**6} MB, and {MAX_EXPANSION} times the file's size). "
+        "Save the one worksheet as CSV, or split it."
+    )
+
+
 def _separator(text: str) -> str:
     """The separator that splits the most lines, and splits them most evenly."""
     lines = [line[:20_000] for line in islice(io.StringIO(text[:500_000], newline=""), 200) if line.strip()]
@@ -61,17 +70,20 @@ def read_text_grid(name: str, data: bytes) -> Grid:
     separator = stated[1] if stated else _separator(text)
     height = max(text.count("\n"), text.count("\r"), 1)
     check_size(name, height, text.count(separator) // height + 1)
+    return Grid(name, _split(name, text, separator), separator)
+
+
+def _split(name: str, text: str, separator: str) -> list[tuple[str, ...]]:
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="").readlines()
-    del text
-    return Grid(name, _split(name, lines, separator), separator)
-
-
-def _split(name: str, lines: list[str], separator: str) -> list[tuple[str, ...]]:
+    check_size(name, 1, max(lines, key=len, default="").count(separator) + 1)
     # Tuples, as the garbage collector would go through a million lists again and again.
     rows: list[tuple[str, ...]] = []
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     done = 0
     try:
+        if '"' not in text:
+            rows.extend(map(tuple, reader))
+            return rows
         for row in reader:
             if reader.line_num > done + 1:
                 # A cell may span lines, but a stray quote mark would swallow the rows below it.

@@ -141,16 +141,24 @@ def _is_used(row: Row) -> bool:
     return False
 
 
-def _is_aside(row: Row, header_row: Row) -> bool:
-    """A comment, a subtotal, or the header again where two files were joined."""
-    first = row[0]
-    if not isinstance(first, str):
-        return False
-    if first[:2] == "# ":
-        return not any(row[1:])
-    return first.lower() in ("小计", "subtotal") or (
-        row[1:] == header_row[1:] and tidy(first) == tidy(header_row[0])
-    )
+def _without_asides(rows: Sequence[Row], body: list[int], header_row: Row) -> list[int]:
+    """Leave out comments, subtotals, and the header again where two files were joined."""
+
+    def is_aside(row: Row) -> bool:
+        if row[0].startswith("# "):
+            return not any(row[1:])
+        return row[0].lower() in ("小计", "subtotal") or (
+            row[1:] == header_row[1:] and tidy(row[0]) == tidy(header_row[0])
+        )
+
+    last = header_row[-1] if len(header_row) > 1 else None
+    return [
+        index
+        for index in body
+        if not isinstance(first := (row := rows[index])[0], str)
+        or not (first[:1] in "#小sS" or last is None or row[-1] == last)  # spares most rows the call
+        or not is_aside(row)
+    ]
 
 
 def find_table(grid: Grid) -> Layout:
@@ -161,8 +169,7 @@ def find_table(grid: Grid) -> Layout:
         raise InputError(f"{grid.name} is empty. It needs a row of column names, then a row for each sample.")
     header, first = _find_header(grid, used)
     header_row = rows[used[first - 1]]
-    body = [index for index in used[first:] if not _is_aside(rows[index], header_row)]
-    body = _without_footer(grid, body, len(header))
+    body = _without_footer(grid, _without_asides(rows, used[first:], header_row), len(header))
     if not body:
         raise InputError(f"{grid.name} has column names but no rows. Add a row for each sample.")
     samples = [rows[index] for index in body]

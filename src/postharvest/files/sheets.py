@@ -207,15 +207,16 @@ def _sheet(
 
 def _from_file(path: Path, worksheet: str | None) -> Sheet:
     try:
+        size = path.stat().st_size  # 0 for a pipe
         with path.open("rb") as file:
-            data = file.read(min(path.stat().st_size or MAX_BYTES, MAX_BYTES) + 1)
+            data = b"" if size > MAX_BYTES else file.read((size or MAX_BYTES) + 1)
     except FileNotFoundError as error:
         raise InputError(f"There is no file or folder {path}. Check the name.") from error
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Close it if a program has it open."
         ) from error
-    if len(data) > MAX_BYTES:
+    if max(size, len(data)) > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES // 10**6} MB, the limit for a sheet. Split it.")
     if data.startswith((ZIP_START, XLS_START)):
         grid = read_workbook_grid(path.name, data, worksheet)
@@ -278,9 +279,8 @@ def read_sheet(source: "str | os.PathLike[str] | pd.DataFrame | Sheet | Sequence
         if any(name is not None and name not in source.columns for name in source.index.names):
             source = source.reset_index()
         return _sheet(source, "the DataFrame", Path.cwd())
-    paths = [
-        Path(each).expanduser() for each in ([source] if isinstance(source, str | os.PathLike) else source)
-    ]
+    named = [source] if isinstance(source, str | os.PathLike) else source
+    paths = [Path(os.path.expanduser(each)) for each in named]  # noqa: PTH111 - Path's raises on ~1.jpg
     if len(paths) != 1 or (_is_sample(paths[0]) and not paths[0].is_dir()):
         return _from_list(paths)
     return _from_folder(paths[0]) if paths[0].is_dir() else _from_file(*split_worksheet(paths[0]))

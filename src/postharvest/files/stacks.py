@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable
+import struct
+import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,7 @@ ALWAYS_ALLOWED_BYTES = 400_000_000
 MOST_EXPANSION = 100
 
 _WAVELENGTH_NAMES = re.compile(r"wave_?lengths?(_?(nm|um))?|wl|wvl|lambda|bands?_?cent(er|re)s", re.I)
+_MATLAB_COMPRESSED = 15
 _MATLAB_BYTES = {"double": 8, "single": 4, "logical": 1}
 _MATLAB_BYTES |= {f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
@@ -64,7 +67,8 @@ def _read_tiff(path: Path, dimensions: int) -> Stack:
             kind = series.dtype.newbyteorder(file.byteorder)
             stack = Stack(partial(np.memmap, path, kind, "r", series.dataoffset, series.shape))
         else:
-            _check_unpacked(path, series.nbytes * len(layers))
+            tile = max(math.prod(layer.keyframe.chunks) * layer.dtype.itemsize for layer in layers)
+            _check_unpacked(path, max(series.nbytes * len(layers), tile))  # a tile may overhang its page
             if any(part is None for layer in layers for part in layer):
                 raise ValueError("some pages are missing")
             arrays = [layer.asarray() for layer in layers]
@@ -96,6 +100,17 @@ def _choose_variables(
     return fitting[0], listed
 
 
+def _packed_sizes(file: BinaryIO) -> Iterator[int]:
+    """What each compressed variable of a version 5 to 7 file unpacks to, whatever shape it claims."""
+    order = {b"IM": "<", b"MI": ">"}.get(file.read(128)[126:])
+    while order and len(tag := file.read(8)) == 8:
+        kind, length = struct.unpack(f"{order}II", tag)
+        end = file.tell() + length
+        if kind == _MATLAB_COMPRESSED:
+            yield struct.unpack(f"{order}II", zlib.decompressobj().decompress(file.read(4096), 8))[1]
+        file.seek(end)
+
+
 def _read_mat(path: Path, dimensions: int) -> Stack:
     import h5py
 
@@ -113,11 +128,15 @@ def _read_mat(path: Path, dimensions: int) -> Stack:
                 if not (item.external or item.is_virtual)
             }
             name, listed = _choose_variables(path, variables, dimensions)
-            arrays = {key: file[key][()].T for key in (name, listed) if key}
+            read = {key: file[key] for key in (name, listed) if key}
+            for item in read.values():  # a chunk may overhang its array
+                _check_unpacked(path, math.prod(item.chunks or ()) * item.dtype.itemsize)
+            arrays = {key: item[()].T for key, item in read.items()}
     else:
         from scipy.io import loadmat, whosmat
 
         with path.open("rb") as file:
+            _check_unpacked(path, max(_packed_sizes(file), default=0))
             variables = {
                 name: (shape, _MATLAB_BYTES[kind])
                 for name, shape, kind in whosmat(file)
@@ -139,6 +158,10 @@ def read_stack(path: Path, dimensions: int) -> Stack:
         stack.open()  # a file cut short fails here, not midway through a run
     except UnreadableError:
         raise
+    except MemoryError as error:
+        raise UnreadableError(
+            f"{path} does not fit in the free memory. Save it as ENVI or .npy, which are read in parts."
+        ) from error
     except Exception as error:  # each decoder has errors of its own for a damaged file
         raise UnreadableError(
             f"{path} cannot be read as a {path.suffix} array ({error}). It may be damaged or cut short: "

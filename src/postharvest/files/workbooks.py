@@ -6,7 +6,7 @@ from typing import Any
 
 from postharvest.errors import InputError
 from postharvest.files.cells import TypedNumber
-from postharvest.files.grids import MAX_CELLS, Grid, check_size
+from postharvest.files.grids import MAX_CELLS, Grid, unpacks_too_far
 from postharvest.files.layout import FILE_NAME
 from postharvest.files.xlsx_survey import is_percent_format, survey_xlsx
 from postharvest.progress import log
@@ -65,8 +65,13 @@ def _xls_worksheets(name: str, data: bytes, wanted: str | None) -> dict[str, Row
     import xlrd
 
     book = xlrd.open_workbook(
-        file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+        file_contents=data, formatting_info=True, ragged_rows=True, on_demand=True, logfile=io.StringIO()
     )
+    cells = 0
+    for sheet in map(book.sheet_by_index, range(book.nsheets)):  # each row is padded up to its last cell
+        cells += sum(map(sheet.row_len, range(sheet.nrows)))
+        if cells > MAX_CELLS:
+            raise unpacks_too_far(name)
     percent = [is_percent_format(book.format_map[style.format_key].format_str) for style in book.xf_list]
 
     def value(cell: Any) -> Any:
@@ -86,7 +91,6 @@ def _xls_worksheets(name: str, data: bytes, wanted: str | None) -> dict[str, Row
     visible = [sheet.name for sheet in book.sheets() if not sheet.visibility]
     for title in _titles(name, book.sheet_names(), visible, wanted):
         sheet = book.sheet_by_name(title)
-        check_size(name, sheet.nrows, sum(map(sheet.row_len, range(sheet.nrows))) // max(sheet.nrows, 1))
         rows = [[value(cell) for cell in sheet.row(index)] for index in range(sheet.nrows)]
         _fill_merged(name, rows, ((top, below - 1, left) for top, below, left, _ in sheet.merged_cells))
         worksheets[title] = rows
@@ -114,7 +118,7 @@ def read_workbook_grid(name: str, data: bytes, wanted: str | None) -> Grid:
     try:
         read = _xlsx_worksheets if data.startswith(ZIP_START) else _xls_worksheets
         worksheets = read(name, data, wanted)
-    except (InputError, KeyboardInterrupt, SystemExit, ImportError):
+    except (InputError, KeyboardInterrupt, SystemExit, ImportError, MemoryError):
         raise
     except BaseException as error:  # damage surfaces as any error, and calamine's panics are not Exceptions
         raise InputError(

@@ -7,15 +7,25 @@ import io
 import posixpath
 import re
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from xml.etree import ElementTree
 from xml.parsers import expat
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 from postharvest.errors import InputError
-from postharvest.files.grids import MAX_CELLS, MAX_UNPACKED_BYTES, check_size
+from postharvest.files.grids import (
+    ALWAYS_UNPACKED_BYTES,
+    MAX_CELLS,
+    MAX_EXPANSION,
+    MAX_UNPACKED_BYTES,
+    check_size,
+    unpacks_too_far,
+)
 
-_MAX_INDEX_BYTES = 20_000_000
+_MAX_INDEX_BYTES, _MAX_INDEX_TAGS = 20_000_000, 1_000_000
+_PIECE_BYTES = 1 << 21
 _PLAIN_CELL, _PREFIXED_CELL = re.compile(rb"<c[\s>/]"), re.compile(rb":c[\s>/]")
 _USUAL_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"(?: s="(\d+)")?(?: t="\w+")?(/?)>')
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?(\d+)")
@@ -42,17 +52,29 @@ def _column_number(letters: str) -> int:
     return number
 
 
-def _too_large(name: str) -> InputError:
-    return InputError(
-        f"{name} unpacks to more than can be read (the limits are {MAX_UNPACKED_BYTES // 10**6} MB and "
-        f"{MAX_CELLS:,} cells in all worksheets). Save the one worksheet as CSV, or split it."
-    )
+def _require_stated_sizes(archive: ZipFile, entries: list[ZipInfo]) -> None:
+    """calamine unpacks a part to its end, whatever size the zip's index gives."""
+    for entry in entries:
+        longer = copy(entry)
+        longer.file_size += 1
+        with archive.open(longer) as file:
+            if sum(map(len, iter(partial(file.read, _PIECE_BYTES), b""))) > entry.file_size:
+                raise ValueError(f"{entry.filename} is longer than stated")
+
+
+def _refuse_doctype(*_: object) -> None:
+    raise ValueError("a DOCTYPE, whose entities can multiply the text")
 
 
 def _index(name: str, archive: ZipFile, part: str) -> ElementTree.Element:
     if archive.getinfo(part).file_size > _MAX_INDEX_BYTES:
-        raise _too_large(name)
-    return ElementTree.fromstring(archive.read(part))
+        raise unpacks_too_far(name)
+    data = archive.read(part)
+    if data.count(b"<") > _MAX_INDEX_TAGS:
+        raise unpacks_too_far(name)
+    if b"<!DOCTYPE" in data.replace(b"\0", b""):  # in UTF-16 too
+        _refuse_doctype()
+    return ElementTree.fromstring(data)
 
 
 def _percent_styles(styles: ElementTree.Element) -> set[str]:
@@ -68,10 +90,10 @@ def _pieces(archive: ZipFile, part: str) -> Iterator[bytes]:
     """The part in pieces that each end before a tag."""
     rest = b""
     with archive.open(part) as file:
-        while piece := file.read(1 << 21):
+        while piece := file.read(_PIECE_BYTES):
             whole, mark, after = (rest + piece).rpartition(b"<")
             yield whole
-            rest = mark + after if len(after) < 1 << 21 else b"<c "  # an endless tag is no usual cell
+            rest = mark + after if len(after) < _PIECE_BYTES else b"<c "  # an endless tag is no usual cell
     yield rest
 
 
@@ -122,11 +144,11 @@ def _exact_extent(name: str, archive: ZipFile, part: str, percent: set[str], len
         if value and tag.rpartition(":")[2] == "v" and cell.get("t") == "s":
             extent.text_bytes += lengths[int("".join(value))]
             if extent.text_bytes > MAX_UNPACKED_BYTES:
-                raise _too_large(name)
+                raise unpacks_too_far(name)
 
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = opened, closed
-    parser.CharacterDataHandler = value.append
+    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = value.append, _refuse_doctype
     with archive.open(part) as file:
         parser.ParseFile(file)
     return extent
@@ -137,19 +159,21 @@ def _string_lengths(name: str, archive: ZipFile, part: str) -> list[int]:
     data = archive.read(part)
     claimed = re.findall(rb"""ount=["'](\d+)""", data[:2000])
     if max(map(int, claimed), default=0) > 10 * MAX_CELLS or data.count(b"si>") > 2 * MAX_CELLS:
-        raise _too_large(name)
+        raise unpacks_too_far(name)
     return [len(item) for item in re.split(rb"<(?:\w+:)?si[\s>/]", data)[1:]]
 
 
 def survey_xlsx(name: str, data: bytes) -> dict[str, list[tuple[int, int]]]:
     """Each worksheet's percent cells as (row, column) from 0. Refuses a workbook past the limits."""
     with ZipFile(io.BytesIO(data)) as archive:
-        parts = {part.lower(): part for part in archive.namelist()}
+        entries = [entry for entry in archive.infolist() if "/media/" not in entry.filename]
+        allowed = min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * len(data)))
+        if sum(entry.file_size for entry in entries) > allowed:
+            raise unpacks_too_far(name)
+        _require_stated_sizes(archive, entries)
+        parts = {entry.filename.lower(): entry.filename for entry in entries}
         if "xl/workbook.xml" not in parts:
             raise InputError(f"{name} is not an .xlsx workbook. Save it as .xlsx or CSV.")
-        sizes = (entry.file_size for entry in archive.infolist() if "/media/" not in entry.filename)
-        if sum(sizes) > MAX_UNPACKED_BYTES:
-            raise _too_large(name)
         styles, strings = parts.get("xl/styles.xml"), parts.get("xl/sharedstrings.xml")
         percent = _percent_styles(_index(name, archive, styles)) if styles else set()
         lengths = _string_lengths(name, archive, strings) if strings else []
@@ -162,7 +186,7 @@ def survey_xlsx(name: str, data: bytes) -> dict[str, list[tuple[int, int]]]:
             if part := parts.get(posixpath.normpath(targets.get(link, "")).lower()):
                 unpacked += archive.getinfo(part).file_size
                 if unpacked > MAX_UNPACKED_BYTES:
-                    raise _too_large(name)
+                    raise unpacks_too_far(name)
                 extent = _quick_extent(name, archive, part, percent)
                 if not extent or extent.cells * max(lengths, default=0) > MAX_UNPACKED_BYTES:
                     extent = _exact_extent(name, archive, part, percent, lengths)
@@ -170,5 +194,5 @@ def survey_xlsx(name: str, data: bytes) -> dict[str, list[tuple[int, int]]]:
                 area += max(extent.rows * extent.columns, extent.cells)
                 unpacked += extent.text_bytes
                 if area > MAX_CELLS or unpacked > MAX_UNPACKED_BYTES:
-                    raise _too_large(name)
+                    raise unpacks_too_far(name)
     return {title: extent.percent for title, extent in extents.items()}

@@ -11,9 +11,8 @@ from postharvest.files.sheets import Sheet, read_sheet
 from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.model.flags import Flag
-from postharvest.model.manifest import InputColumn
+from postharvest.model.manifest import MOST_CATEGORIES, InputColumn
 
-_MOST_CATEGORIES = 100
 _FAR_OUTSIDE = 0.25  # of the training range
 
 
@@ -38,10 +37,10 @@ def _describe(sheet: Sheet, name: str, coded: bool) -> InputColumn:
         low, usual, high = np.nanpercentile(values, [0, 50, 100]).tolist()
         return InputColumn(name=name, usual=[usual], lowest=low, highest=high)
     codes, categories = pd.factorize(filled)
-    if len(categories) > _MOST_CATEGORIES:
+    if len(categories) > MOST_CATEGORIES:
         raise InputError(
             f"{sheet.name}: the --use column '{name}' has {len(categories)} different texts, too many to be "
-            f"categories (at most {_MOST_CATEGORIES}). Leave it out."
+            f"categories (at most {MOST_CATEGORIES}). Leave it out."
         )
     shares = np.bincount(codes) / len(codes)
     stand_in = [float(shares.argmax())] if coded else shares.tolist()

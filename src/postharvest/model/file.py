@@ -21,12 +21,12 @@ from postharvest.model.runtime import Session, names_other_files
 from postharvest.parallel import inside_task
 
 LARGEST_BYTES = 4 * 2**30
-_LARGEST_MANIFEST = 32 * 2**20
+_LARGEST_MANIFEST, _MOST_MANIFEST_VALUES = 32 * 2**20, 2_000_000
 _LOADED_ONCE_BYTES = 256 * 2**20
 # Real models unpack to a few times their size; beyond this allowance, a file is built to exhaust memory.
 _FREE_BYTES, _MOST_EXPANSION = 128 * 2**20, 20
 _DAMAGE = (
-    zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, MemoryError,
+    zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError,
     OverflowError, SyntaxError, TokenError, OSError,
 )  # fmt: skip
 
@@ -103,9 +103,10 @@ def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 
 def _read_manifest(archive: zipfile.ZipFile, path: Path) -> Manifest:
     entry = archive.getinfo("manifest.json")
-    if entry.file_size > _LARGEST_MANIFEST:
-        raise ValueError("oversized manifest")
-    content = json.loads(_member(archive, entry))
+    text = _member(archive, entry) if entry.file_size <= _LARGEST_MANIFEST else None
+    if text is None or sum(map(text.count, (b",", b"[", b"{"))) > _MOST_MANIFEST_VALUES:
+        raise InputError(f"{path} has a larger manifest than a model file may.")
+    content = json.loads(text)
     if content["format"] > FORMAT:
         raise InputError(
             f"{path} has model format {content['format']}, and this postharvest reads up to {FORMAT}. "
@@ -137,6 +138,8 @@ def read_model_file(source: str | Path) -> ModelFile:
         raise
     except PermissionError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in the free memory, or is damaged.") from error
     except _DAMAGE as error:
         raise InputError(f"{path} is damaged, or is not a postharvest model. Copy it again.") from error
     if any(map(names_other_files, file.graphs.values())):

@@ -1,10 +1,10 @@
 """What a model file says about itself (format 1)."""
 
 from datetime import UTC, datetime
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, JsonValue, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, JsonValue, ValidationError, model_validator
 
 from postharvest import __version__
 from postharvest.errors import InputError
@@ -12,6 +12,7 @@ from postharvest.model.arrays import Array
 from postharvest.model.intervals import Interval
 
 FORMAT = 1
+MOST_CATEGORIES = 100
 Job = Literal["moisture", "stage", "rot", "schedule"]
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -51,7 +52,7 @@ class InputColumn(BaseModel):
     """A `--use` column: a number, or a category if it has `categories`."""
 
     name: str
-    categories: list[str] = []
+    categories: list[str] = Field([], max_length=MOST_CATEGORIES)
     coded: bool = False
     """A category as its position in `categories`, not as one 0/1 input each."""
     usual: list[FiniteFloat] = Field(min_length=1)
@@ -62,6 +63,12 @@ class InputColumn(BaseModel):
     @property
     def width(self) -> int:
         return len(self.usual)
+
+    @model_validator(mode="after")
+    def _usual_fits(self) -> Self:
+        if self.width != (len(self.categories) if self.categories and not self.coded else 1):
+            raise ValueError("the usual value does not fit the categories")
+        return self
 
 
 class Manifest(BaseModel):
