@@ -38,6 +38,7 @@ def build_app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
         result_action="return_value",
+        suppress_keyboard_interrupt=False,
     )
     for place, (name, (home, summary)) in enumerate(_COMMANDS.items()):
         app.command(f"postharvest.cli.{home}", name=name, help=summary, sort_key=place)
@@ -64,13 +65,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(build_app()(arguments, print_error=False, exit_on_error=False) or 0)
     except KeyboardInterrupt:
-        print("Stopped. Training resumes if you run the same command again.", file=sys.stderr)
+        print("Stopped. `train` and `compare` resume if you run the same command again.", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:  # as under `| head`
         sys.stdout = None
         return 0
     except CycloptsError as error:
         message = _parsing_message(error)
+    except MemoryError:
+        message = "There is not enough free memory. Close other programs, or give fewer rows at a time."
     except (InputError, OSError) as error:
         message = str(error)
     finally:

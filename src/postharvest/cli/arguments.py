@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import glob
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from postharvest.errors import InputError
+from postharvest.files.atomic import cannot_write
+from postharvest.files.folders import split_worksheet
 
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 OptionalOutput = Annotated[Path | None, Parameter(name=["--output", "-o"])]
@@ -21,13 +24,14 @@ Given = Annotated[
 ]
 
 
-def expand(inputs: Sequence[Path]) -> Path | list[Path]:
-    """One sheet, folder or file, or several files. Wildcards are expanded here, as Windows shells do not."""
-    paths = []
+def expand(inputs: Sequence[Path]) -> list[Path]:
+    """Expand wildcards, as Windows shells do not. Brackets are first tried as part of a name."""
+    paths: list[Path] = []
     for path in inputs:
-        matches = [] if path.exists() else sorted(glob.glob(str(path)))  # noqa: PTH207 - the pattern may be absolute
-        paths += [Path(match) for match in matches] or [path]
-    return paths[0] if len(paths) == 1 else paths
+        text = os.path.expanduser(path)  # noqa: PTH111 - Path's raises on ~1.jpg
+        patterns = [] if path.exists() else [text.replace("[", "[[]"), text]
+        paths += map(Path, sorted(next(filter(None, map(glob.glob, patterns)), [text])))
+    return paths
 
 
 def assignments(given: Sequence[str] | None) -> dict[str, str]:
@@ -37,16 +41,17 @@ def assignments(given: Sequence[str] | None) -> dict[str, str]:
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    """Refuse, before any long work, an output that is a folder or would replace an input."""
-    for output in outputs:
-        if output is not None and output.is_dir():
+    """Refuse, before any long work, an output that is a folder, an input, or locked by another program."""
+    for output in (path for path in outputs if path and path.exists()):
+        if output.is_dir():
             raise InputError(f"{output} is a folder. Give -o a file name.")
-        if (
-            output is not None
-            and output.exists()
-            and any(path.exists() and output.samefile(path) for path in inputs)
-        ):
+        files = (split_worksheet(path)[0] for path in expand(inputs))
+        if any(file.exists() and output.samefile(file) for file in files):
             raise InputError(f"{output} is also an input, and would be overwritten. Give -o another name.")
+        try:
+            output.open("rb+").close()
+        except OSError as error:
+            raise cannot_write(output, error) from error
 
 
 def check_suffix(output: Path | None, suffix: str) -> None:

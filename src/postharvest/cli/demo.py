@@ -31,7 +31,7 @@ def demo(*, output: Output = Path("postharvest-demo")) -> None:
         ["train", "moisture", old / "leaves.csv", *columns, "--method", "stacking", "-o", model],
         ["predict", model, new / "leaves.csv", "-o", output / "readings.csv"],
     ):
-        words = list(map(str, step))
+        words = [word.as_posix() if isinstance(word, Path) else str(word) for word in step]
         print(f"\n$ postharvest {shlex.join(words)}", flush=True)
         build_app()(words, print_error=False, exit_on_error=False)
     print(f"\nOpen the report in a browser: {model.with_suffix('.html').absolute()}")

@@ -1,6 +1,5 @@
 """`postharvest features`"""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -40,37 +39,28 @@ def features(
     colour_card
         Correct colours by a 24-patch card, which must then be in every photo.
     """
-    from postharvest.files.results import check_table_path, write_table
+    from postharvest.cli.readings import deliver
+    from postharvest.files.results import check_table_path
     from postharvest.jobs.feature_table import feature_table
     from postharvest.jobs.photos import PhotoRecipe
-    from postharvest.model.flags import is_unread
     from postharvest.parallel import cluster
 
-    if output:
-        check_table_path(output)
+    check_table_path(output)
     paths = _find_photos(photos, masks)
     check_outputs([output], paths)
     recipe = PhotoRecipe(mask=mask, colour_card=colour_card, features="extended" if extended else "paper")
     with cluster(scheduler):
         table = feature_table(paths, recipe, masks)
-    write_table(table, output)
-    unread = sum(map(is_unread, table["flag"]))
-    if output or unread:
-        summary = (
-            f"{len(table)} photos, {sum(map(bool, table['flag'])) - unread} flagged, {unread} unreadable"
-        )
-        print(f"{summary}: {output}" if output else summary, file=sys.stderr)
-    return 1 if unread else 0
+    return deliver(table, output, "photos")
 
 
 def _find_photos(given: list[Path], masks: Path | None) -> list[Path]:
     """Each photo once, in the order given. An earlier run's masks inside a given folder are passed over."""
-    from postharvest.files.folders import list_files
+    from postharvest.files.folders import SHEET_SUFFIXES, list_files
     from postharvest.files.photos import PHOTO_SUFFIXES
 
-    expanded = expand(given)
     found: list[Path] = []
-    for path in [expanded] if isinstance(expanded, Path) else expanded:
+    for path in expand(given):
         if not path.is_dir():
             found.append(path)
             continue
@@ -82,9 +72,7 @@ def _find_photos(given: list[Path], masks: Path | None) -> list[Path]:
                 if photo.suffix != ".png" or masks.resolve() not in photo.resolve().parents
             ]
         found += inside
-    if not any(
-        path.is_file() and path.suffix.lower() not in (".csv", ".tsv", ".xlsx", ".xls") for path in found
-    ):
+    if not any(path.is_file() and path.suffix.lower() not in SHEET_SUFFIXES for path in found):
         raise InputError(
             f"No photos found at {given[0]}. "
             "Name JPEG, PNG, TIFF, BMP, WebP or HEIC files, or a folder of them."

@@ -31,13 +31,12 @@ def predict(
     output
         A .csv, .xlsx or .json file. Default: CSV on the screen.
     """
-    from postharvest.files.results import check_table_path, write_table
+    from postharvest.cli.readings import deliver
+    from postharvest.files.results import check_table_path
     from postharvest.jobs.trained import load
-    from postharvest.model.flags import is_unread
     from postharvest.parallel import cluster
 
-    if output:
-        check_table_path(output)
+    check_table_path(output)
     check_outputs([output], [model, *inputs])
     loaded = load(model)
     settings = options.model_dump(exclude_unset=True) if options else {}
@@ -45,14 +44,7 @@ def predict(
         settings.setdefault("overlays", output.with_name(f"{output.stem}-maps"))
     with cluster(scheduler):
         table = loaded.predict(expand(inputs), given=assignments(given), **settings)
-    write_table(table, output)
-    unread = sum(map(is_unread, table["flag"]))
-    flagged = sum(map(bool, table["flag"])) - unread
-    if output or unread:
-        print(
-            f"{len(table)} rows, {flagged} flagged, {unread} unreadable" + (f": {output}" if output else ""),
-            file=sys.stderr,
-        )
+    status = deliver(table, output, "rows")
     if loaded.file.manifest.simulated:
         print("This model was trained on simulated data. Do not rely on it for a real crop.", file=sys.stderr)
-    return 1 if unread else 0
+    return status

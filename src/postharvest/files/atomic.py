@@ -9,6 +9,13 @@ from pathlib import Path
 from postharvest.errors import InputError
 
 
+def cannot_write(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"Cannot write {path}: {error.strerror or error}. "
+        "Close it if another program has it open, or choose another name."
+    )
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft path with the same suffix; it takes the place of `path` once the block succeeds."""
@@ -20,10 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         draft.replace(path)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Close it if another program has it open, or choose another name."
-        ) from error
+        raise cannot_write(path, error) from error
     finally:
         if draft.exists():
             draft.unlink()

@@ -1,6 +1,7 @@
 """Write a table of results as CSV, TSV, Excel or JSON. Text stays text, and a failed run loses nothing."""
 
 import csv
+import io
 import json
 import math
 import re
@@ -74,6 +75,18 @@ def _write_text(frame: pd.DataFrame, file: TextIO, separator: str, line_end: str
     writer.writerows(map(_inert, row) for row in _rows(frame))
 
 
+def _print_text(frame: pd.DataFrame) -> None:
+    _write_text(frame, table := io.StringIO(), ",", "\n")
+    text = table.getvalue()
+    try:
+        text.encode(sys.stdout.encoding or "utf-8", "surrogatepass")
+    except UnicodeEncodeError:  # a Windows pipe, whose code page would lose these cells
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode("utf-8-sig", "backslashreplace"))
+    else:
+        sys.stdout.write(text)
+
+
 def _write_json(frame: pd.DataFrame, file: TextIO) -> None:
     names = [str(name) for name in frame.columns]
     encode = json.JSONEncoder(ensure_ascii=False, default=as_typed).encode
@@ -125,7 +138,7 @@ def _write_workbook(frame: pd.DataFrame, path: Path, draft: Path) -> None:
 def write_table(frame: pd.DataFrame, path: Path | str | None) -> None:
     """Write the table in the format that the suffix names; with no path, as CSV on stdout."""
     if path is None:
-        _write_text(frame, sys.stdout, ",", "\n")
+        _print_text(frame)
         return
     check_table_path(path)
     path = Path(path)

@@ -140,18 +140,14 @@ def _notes(sheet: Sheet, options: CheckOptions, targets: list[str]) -> Iterator[
 def _tile(photo: MaskedPhoto) -> bytes:
     """A small JPEG with the backdrop dimmed and the mask outlined."""
     size = fit_size((photo.rgb.shape[1], photo.rgb.shape[0]), _TILE_SIDE)
-    rgb, inside = (
-        resize(photo.rgb, size),
-        cv2.resize(as_bytes(photo.mask), size, interpolation=cv2.INTER_NEAREST),
-    )
+    rgb = resize(photo.rgb, size)
+    inside = cv2.resize(as_bytes(photo.mask), size, interpolation=cv2.INTER_NEAREST)
     shown = np.where(inside[..., None] > 0, rgb, rgb // 2)
     if not inside.all():
-        cv2.drawContours(
-            shown, cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, _OUTLINE
-        )
-    return cv2.imencode(".jpg", cv2.cvtColor(shown, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 75])[
-        1
-    ].tobytes()
+        outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(shown, outlines, -1, _OUTLINE)
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(shown, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 75])
+    return jpeg.tobytes()
 
 
 def _look(path: Path, recipe: PhotoRecipe) -> Seen | str:
@@ -250,7 +246,7 @@ def _is_cube_column(sheet: Sheet, view: str) -> bool:
     if view not in sheet.file_columns(CUBE_SUFFIXES):
         return False
     try:  # a TIFF is either
-        return any(len(read_cube(path).values[0, 0]) > 4 for path in sheet.paths(view)[:3] if path)
+        return any(read_cube(path).shape[2] > 4 for path in sheet.paths(view)[:3] if path)
     except InputError:
         return False
 
