@@ -1,6 +1,5 @@
 """Spread independent tasks over this machine's cores, or over a Dask cluster."""
 
-import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from postharvest.errors import InputError, needs_extra
@@ -94,19 +91,6 @@ def spread(
     if len(items) <= 1 or inside_task():
         return map(function, items)
     return track(_results(_Task(function, current_language()), items, processes), label, len(items))
-
-
-def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    return [function(item) for item in items]
-
-
-def spread_in_runs(
-    function: Callable[[Item], Result], items: Sequence[Item], label: str, longest: int
-) -> Iterator[Result]:
-    """As `spread` over processes, for items so small that each process should take a run of them."""
-    length = math.ceil(len(items) / (cores() * math.ceil(len(items) / (longest * cores()))))
-    runs = [items[start : start + length] for start in range(0, len(items), length)]
-    return chain.from_iterable(spread(partial(_each, function), runs, label, processes=True))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from PIL import Image
 from postharvest.errors import InputError, UnreadableError
 from postharvest.features.masks import enlarge_mask
 from postharvest.files.atomic import replacing
-from postharvest.jobs.photos import PhotoRecipe, mask_photo, measure_photo
+from postharvest.jobs.photos import PhotoRecipe, mask_photo, measure_photo, worth_processes
 from postharvest.language import tr
 from postharvest.model.doubts import plain_faults
 from postharvest.model.flags import Flag, join_flags, unreadable
@@ -22,8 +22,15 @@ from postharvest.parallel import spread
 def feature_table(photos: Sequence[Path], recipe: PhotoRecipe, masks: Path | None = None) -> pd.DataFrame:
     """A row per photo: `file`, the features, `flag`. An unreadable or empty photo gets no values."""
     targets = _mask_paths(photos, masks) if masks else [None] * len(photos)
-    rows = spread(partial(_measure, recipe), list(zip(photos, targets, strict=True)), "Measuring photos")
-    return pd.DataFrame(rows, columns=["file", *recipe.feature_names, "flag"])
+    # Other processes, and Dask's workers, have working folders of their own.
+    tasks = [
+        (photo.absolute(), mask and mask.absolute()) for photo, mask in zip(photos, targets, strict=True)
+    ]
+    rows = spread(
+        partial(_measure, recipe), tasks, "Measuring photos", processes=worth_processes(recipe, len(photos))
+    )
+    table = pd.DataFrame(rows, columns=["file", *recipe.feature_names, "flag"])
+    return table.assign(file=list(map(str, photos)))
 
 
 def _measure(recipe: PhotoRecipe, task: tuple[Path, Path | None]) -> dict[str, object]:
@@ -31,7 +38,7 @@ def _measure(recipe: PhotoRecipe, task: tuple[Path, Path | None]) -> dict[str, o
     try:
         photo = mask_photo(path, recipe)
     except UnreadableError as error:
-        return {"file": str(path), "flag": unreadable(error).text}
+        return {"flag": unreadable(error).text}
     if mask_path:
         with replacing(mask_path) as draft:
             Image.fromarray(enlarge_mask(photo.mask, photo.full_size)).save(draft, compress_level=1)
@@ -46,7 +53,7 @@ def _measure(recipe: PhotoRecipe, task: tuple[Path, Path | None]) -> dict[str, o
         name: float(f"{value:.6g}")
         for name, value in zip(recipe.feature_names, measured.features, strict=True)
     }
-    return {"file": str(path), **(values if photo.mask.any() else {}), "flag": join_flags(flags)}
+    return {**(values if photo.mask.any() else {}), "flag": join_flags(flags)}
 
 
 def _mask_paths(photos: Sequence[Path], folder: Path) -> list[Path | None]:

@@ -1,30 +1,35 @@
 """Run a moisture or stage model over photos, in batches, with a flag on each doubtful row."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import starmap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
-from postharvest.errors import InputError, UnreadableError
+from postharvest.errors import InputError
 from postharvest.files.photos import PHOTO_SUFFIXES
 from postharvest.files.sheets import Sheet
-from postharvest.jobs.photos import PhotoRecipe, PreparedPhoto, prepare_photo
+from postharvest.jobs.photos import (
+    PhotoRecipe,
+    PreparedRows,
+    Source,
+    prepare_photo,
+    prepare_rows,
+    worth_processes,
+)
 from postharvest.model.arrays import Array
 from postharvest.model.columns import encode_columns
 from postharvest.model.doubts import find_doubts
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import Flag, unreadable
-from postharvest.parallel import cores, spread, spread_in_runs
+from postharvest.parallel import cores, spread
 
-Source = Path | bytes | None
 RECALIBRATED = "recalibrated_"  # prefix of the doubt arrays that describe the recalibration photos
-# On a CPU, a network is hardly faster in batches, and takes twice the memory.
-_BATCH_WITH_PIXELS, _BATCH_WITHOUT = 1, 32
-_PHOTOS_WORTH_PROCESSES = 500
-_ROWS_PER_PROCESS_TASK = 256
+_BATCH_WITHOUT_NETWORK = 16  # on a CPU, a network is hardly faster in batches, and takes twice the memory
 
 
 class PhotoSettings(BaseModel):
@@ -60,43 +65,6 @@ def photo_paths(sheet: Sheet, views: Sequence[str]) -> list[tuple[Path | None, .
     return list(zip(*(sheet.paths(view) for view in views), strict=True))
 
 
-def worth_processes(recipe: PhotoRecipe, photos: int) -> bool:
-    """Features take many small numpy steps, which threads cannot overlap; processes are slow to start."""
-    return recipe.features != "none" and photos >= _PHOTOS_WORTH_PROCESSES
-
-
-def prepare_rows(
-    rows: Sequence[Sequence[Source]], views: Sequence[str], prepare: Callable[[Path | bytes], PreparedPhoto]
-) -> tuple[dict[str, Array], dict[int, UnreadableError]]:
-    """`features`, `quality` and `pixels` of the readable rows, as [rows, views, ...]; others' errors."""
-    cells = [(source, view) for row in rows for source, view in zip(row, views, strict=True)]
-    photos = list(spread(partial(_prepare_cell, prepare), cells, "Reading photos"))
-    readable: list[list[PreparedPhoto]] = []
-    errors: dict[int, UnreadableError] = {}
-    for index in range(len(rows)):
-        row = photos[index * len(views) : (index + 1) * len(views)]
-        if failed := [photo for photo in row if isinstance(photo, UnreadableError)]:
-            errors[index] = failed[0]
-        else:
-            readable.append([photo for photo in row if isinstance(photo, PreparedPhoto)])
-    arrays = {
-        name: np.array([[getattr(photo, name) for photo in row] for row in readable])
-        for name in ("features", "quality", "pixels")
-        if readable and getattr(readable[0][0], name) is not None
-    }
-    return arrays, errors
-
-
-def _prepare_cell(
-    prepare: Callable[[Path | bytes], PreparedPhoto], cell: tuple[Source, str]
-) -> PreparedPhoto | UnreadableError:
-    source, view = cell
-    try:
-        return UnreadableError(f"no photo is named under '{view}'") if source is None else prepare(source)
-    except UnreadableError as error:
-        return UnreadableError(str(error))  # without the traceback, which holds the photo
-
-
 def run_steps(file: ModelFile, steps: Sequence[str], inputs: Mapping[str, Array]) -> dict[str, Array]:
     """Run the graphs on prepared rows. Without an `embedding` from them, the features serve as one."""
     features = inputs["features"].reshape(len(inputs["features"]), -1)
@@ -123,25 +91,53 @@ def _doubts(file: ModelFile, values: Mapping[str, Array]) -> list[list[Flag]]:
     ]
 
 
-def _read_batch(
-    file: ModelFile,
-    settings: PhotoSettings,
-    keep: Collection[str],
-    batch: tuple[Sequence[Sequence[Source]], Array],
-) -> tuple[Array, dict[str, Array], list[list[Flag]]]:
-    sources, columns = batch
-    inputs, errors = prepare_rows(
-        sources, file.manifest.views, partial(prepare_photo, recipe=settings.recipe)
-    )
-    flags = [[unreadable(errors[row])] if row in errors else [] for row in range(len(sources))]
-    rows = np.array([row for row in range(len(sources)) if row not in errors], dtype=np.int64)
-    if not len(rows):
-        return rows, {}, flags
-    values = run_steps(file, settings.steps, inputs | {"columns": columns[rows]})
-    for row, doubts in zip(rows, _doubts(file, values), strict=True):
-        flags[row] = doubts
-    # Copies, since onnxruntime's outputs hold on to its memory pool.
-    return rows, {name: values[name].copy() for name in ("output", *keep) if name in values}, flags
+class _Batch(NamedTuple):
+    sources: Sequence[Sequence[Source]]
+    columns: Array
+
+
+class _BatchOutputs(NamedTuple):
+    rows: list[int]
+    """Those that could be read."""
+    values: dict[str, Array]
+    flags: list[list[Flag]]
+
+
+@dataclass(frozen=True)
+class _Reader:
+    file: ModelFile
+    settings: PhotoSettings
+    keep: Collection[str]
+
+    @property
+    def prepare(self) -> Callable[[Sequence[Sequence[Source]]], PreparedRows]:
+        """It holds no model, so a process that runs it starts sooner and stays small."""
+        one = partial(prepare_photo, recipe=self.settings.recipe)
+        return partial(prepare_rows, views=self.file.manifest.views, prepare=one)
+
+    def run(self, batch: _Batch, prepared: PreparedRows) -> _BatchOutputs:
+        (inputs, errors), count = prepared, len(batch.sources)
+        flags = [[unreadable(errors[row])] if row in errors else [] for row in range(count)]
+        if not (rows := [row for row in range(count) if row not in errors]):
+            return _BatchOutputs(rows, {}, flags)
+        values = run_steps(self.file, self.settings.steps, inputs | {"columns": batch.columns[rows]})
+        for row, doubts in zip(rows, _doubts(self.file, values), strict=True):
+            flags[row] = doubts
+        # Copies, since onnxruntime's outputs can hold on to its memory pool.
+        kept = {name: values[name].copy() for name in ("output", *self.keep) if name in values}
+        return _BatchOutputs(rows, kept, flags)
+
+    def read(self, batch: _Batch) -> _BatchOutputs:
+        return self.run(batch, self.prepare(batch.sources))
+
+    def read_all(self, batches: Sequence[_Batch]) -> Iterator[_BatchOutputs]:
+        recipe, sources = self.settings.recipe, [batch.sources for batch in batches]
+        photos = sum(map(len, sources)) * len(self.file.manifest.views)
+        # A network frees the GIL for so long that threads suffice, and they share one copy of it.
+        if recipe.pixels or not worth_processes(recipe, photos):
+            return spread(self.read, batches, "Reading photos")
+        prepared = spread(self.prepare, sources, "Reading photos", processes=True)
+        return starmap(self.run, zip(batches, prepared, strict=True))
 
 
 def read_photos(
@@ -159,24 +155,17 @@ def read_photos(
     if columns is None:
         usual = np.array([value for column in manifest.inputs for value in column.usual], dtype=np.float32)
         columns = np.tile(usual, (len(sources), 1))
-    size = min(
-        _BATCH_WITH_PIXELS if settings.recipe.pixels else _BATCH_WITHOUT, len(sources) // (4 * cores()) + 1
-    )
+    size = 1 if settings.recipe.pixels else min(_BATCH_WITHOUT_NETWORK, len(sources) // (4 * cores()) + 1)
     starts = range(0, len(sources), size)
-    batches = [(sources[start : start + size], columns[start : start + size]) for start in starts]
+    batches = [_Batch(sources[start : start + size], columns[start : start + size]) for start in starts]
     outputs = PhotoOutputs(np.full((len(sources), len(manifest.targets[0].classes) or 1), np.nan), [])
-    read = partial(_read_batch, file, settings, keep)
-    # A season of frames is read on small machines, where a copy of the model per core costs too much memory.
-    if manifest.job != "stage" and worth_processes(settings.recipe, len(sources) * len(manifest.views)):
-        results = spread_in_runs(read, batches, "Reading photos", _ROWS_PER_PROCESS_TASK // size)
-    else:
-        results = spread(read, batches, "Reading photos")
+    results = _Reader(file, settings, keep).read_all(batches)
     for start, (rows, values, flags) in zip(starts, results, strict=True):
         outputs.flags += flags
         for name, array in values.items():
             if name != "output" and name not in outputs.kept:
                 outputs.kept[name] = np.zeros((len(sources), *array.shape[1:]), array.dtype)
-            (outputs.output if name == "output" else outputs.kept[name])[start + rows] = array
+            (outputs.output if name == "output" else outputs.kept[name])[start:][rows] = array
     return outputs
 
 

@@ -1,6 +1,7 @@
 """The one path from a photo file to a model's input, shared by training, prediction and the station."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,10 @@ from postharvest.features.masks import MaskMethod, bounding_box, find_mask, inte
 from postharvest.features.paper import PAPER_NAMES, paper_features
 from postharvest.features.quality import QUALITY_SIDE, measure_quality
 from postharvest.files.photos import Pixels, decode_photo, fit_size, photo_name, resize
+from postharvest.model.arrays import Array
+from postharvest.parallel import spread
+
+Source = Path | bytes | None
 
 WORKING_SIDE = 384
 """Masks and features are made with the photo's longer side at this size, whatever the camera's."""
@@ -25,6 +30,7 @@ _DECODED_SIDE = 2 * WORKING_SIDE
 _WORKING_BLUR = 1 / 24  # the variance of that averaging, in working pixels
 _CROP_MARGIN = 0.04
 _PHOTOS_JUDGED = 40
+_PHOTOS_WORTH_PROCESSES = 250
 
 
 class PhotoRecipe(BaseModel):
@@ -44,11 +50,22 @@ class PhotoRecipe(BaseModel):
     def feature_names(self) -> list[str]:
         return list({"none": (), "paper": PAPER_NAMES, "extended": EXTENDED_NAMES}[self.features])
 
+    @property
+    def needs_mask(self) -> bool:
+        return self.features != "none" or self.colour_card or (self.crop and self.mask != "none")
+
 
 class PreparedPhoto(NamedTuple):
     features: Floats
     pixels: Pixels | None
     quality: Floats
+
+
+class PreparedRows(NamedTuple):
+    arrays: dict[str, Array]
+    """`features`, `quality` and `pixels` of the readable rows, as [rows, views, ...]."""
+    errors: dict[int, UnreadableError]
+    """Those of the other rows, by row."""
 
 
 class MaskedPhoto(NamedTuple):
@@ -62,7 +79,7 @@ class MaskedPhoto(NamedTuple):
 
 def prepare_photo(source: Path | bytes, recipe: PhotoRecipe) -> PreparedPhoto:
     """Do the work that the recipe needs and no more. Raises UnreadableError."""
-    if recipe.features != "none" or recipe.colour_card or (recipe.crop and recipe.mask != "none"):
+    if recipe.needs_mask:
         return measure_photo(mask_photo(source, recipe), recipe)
     side = recipe.pixels or QUALITY_SIDE
     rgb = decode_photo(source, shortest=max(side, QUALITY_SIDE)).rgb
@@ -122,6 +139,42 @@ def crop_box(photo: MaskedPhoto) -> tuple[slice, slice]:
         margin = 1 + _CROP_MARGIN * (span.stop - span.start)
         spans.append(slice(max(0, int((span.start - margin) * scale)), int((span.stop + margin) * scale) + 1))
     return spans[0], spans[1]
+
+
+def prepare_rows(
+    rows: Sequence[Sequence[Source]], views: Sequence[str], prepare: Callable[[Path | bytes], PreparedPhoto]
+) -> PreparedRows:
+    cells = [(source, view) for row in rows for source, view in zip(row, views, strict=True)]
+    photos = list(spread(partial(_prepare_cell, prepare), cells, "Reading photos"))
+    readable: list[list[PreparedPhoto]] = []
+    errors: dict[int, UnreadableError] = {}
+    for index in range(len(rows)):
+        row = photos[index * len(views) : (index + 1) * len(views)]
+        if failed := [photo for photo in row if isinstance(photo, UnreadableError)]:
+            errors[index] = failed[0]
+        else:
+            readable.append([photo for photo in row if isinstance(photo, PreparedPhoto)])
+    arrays = {
+        name: np.array([[getattr(photo, name) for photo in row] for row in readable])
+        for name in ("features", "quality", "pixels")
+        if readable and getattr(readable[0][0], name) is not None
+    }
+    return PreparedRows(arrays, errors)
+
+
+def _prepare_cell(
+    prepare: Callable[[Path | bytes], PreparedPhoto], cell: tuple[Source, str]
+) -> PreparedPhoto | UnreadableError:
+    source, view = cell
+    try:
+        return UnreadableError(f"no photo is named under '{view}'") if source is None else prepare(source)
+    except UnreadableError as error:
+        return UnreadableError(str(error))  # without the traceback, which holds the photo
+
+
+def worth_processes(recipe: PhotoRecipe, photos: int) -> bool:
+    """Outlining a leaf takes many small steps, which threads cannot overlap; processes are slow to start."""
+    return recipe.needs_mask and recipe.mask == "auto" and photos >= _PHOTOS_WORTH_PROCESSES
 
 
 def has_plain_backdrop(sources: Sequence[Path | bytes]) -> bool:

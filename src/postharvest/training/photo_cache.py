@@ -10,8 +10,7 @@ import numpy as np
 
 from postharvest import __version__
 from postharvest.errors import UnreadableError
-from postharvest.jobs.photo_model import prepare_rows, worth_processes
-from postharvest.jobs.photos import PhotoRecipe, PreparedPhoto, prepare_photo
+from postharvest.jobs.photos import PhotoRecipe, PreparedPhoto, prepare_photo, prepare_rows, worth_processes
 from postharvest.model.arrays import Array
 from postharvest.parallel import spread
 
