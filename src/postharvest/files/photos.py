@@ -70,7 +70,7 @@ def read_photo(source: Path | bytes, longest: int | None = None) -> Pixels:
 
 def decode_photo(source: Path | bytes, *, longest: int = 0, shortest: int = 0) -> Decoded:
     """Decode at the cheapest size whose sides are at least these; with neither given, at full size."""
-    with _opened(source) as (image, file):
+    with opened_photo(source) as (image, file):
         scale = max(longest / max(image.size), shortest / min(image.size)) or 1.0
         is_jpeg = image.format in ("JPEG", "MPO")
         full_size = image.size
@@ -96,7 +96,7 @@ def decode_photo(source: Path | bytes, *, longest: int = 0, shortest: int = 0) -
 def photo_time(path: Path) -> datetime | None:
     """When the photo was taken by the camera's clock; None if it does not say or cannot be read."""
     try:
-        with _opened(path) as (image, _):
+        with opened_photo(path) as (image, _):
             exif = image.getexif()
             taken = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
             text = str(taken or exif.get(ExifTags.Base.DateTime))
@@ -128,7 +128,7 @@ def resize(rgb: Pixels, size: tuple[int, int]) -> Pixels:
 
 
 @contextmanager
-def _opened(source: Path | bytes) -> Iterator[tuple[Image.Image, IO[bytes]]]:
+def opened_photo(source: Path | bytes) -> Iterator[tuple[Image.Image, IO[bytes]]]:
     """Open by content, not by suffix. Whatever goes wrong in the block becomes an UnreadableError."""
     name = photo_name(source)
     too_large = f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
