@@ -215,6 +215,8 @@ def test_serial_numbers_are_dates_only_under_a_name_for_time(tmp_path):
     sheet = saved(tmp_path, "taken,timestamp,counts\n45517.50,1723550400,45517\n")
     assert {moment_at(sheet.times(name)[0]) for name in ("taken", "timestamp")} == {datetime(2024, 8, 13, 12)}
     assert sheet.times("counts").tolist() == [45517]
+    sheet = saved(tmp_path, "id;time\na;45517,5\nb;N/A\nc;45518\n")
+    np.testing.assert_array_equal(sheet.times("time") - sheet.times("time")[0], [0, np.nan, 12])
 
 
 def test_labels_agree_but_ids_stay_apart():

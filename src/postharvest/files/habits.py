@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from postharvest.files.cells import as_typed, label_text, tidy_all
+from postharvest.files.cells import as_typed, is_blank, label_text, tidy_all
 from postharvest.files.dates import settle_orders
 from postharvest.files.numbers import DecimalMark, marks_shown
 
-_TIME_HEADER = re.compile(r"date|time|taken|start|stamp|when|日期|时间|时刻", re.IGNORECASE)
+_TIME_HEADER = re.compile(r"date|time|taken|start|stamp|when|\bend\b|日期|时间|时刻|开始|结束", re.IGNORECASE)
 # The ways a date is stored as a number: its range from 2009 to about 2064, hours in a unit, and 1970's value.
 _SERIALS = [(40_000, 60_000, 24, 25_569), (1.2e9, 3e9, 1 / 3600, 0), (1.2e12, 3e12, 1 / 3.6e6, 0)]
+_SERIAL = re.compile(r"\d{5,13}([.,]\d+)?", re.ASCII)
+
+
+def serial_numbers(texts: list[str]) -> NDArray[np.float64]:
+    """A comma in such a number can only be a decimal comma."""
+    return np.array([np.nan if is_blank(text) else float(text.replace(",", ".")) for text in texts])
 
 
 def is_numeric(cells: "pd.Series[Any]") -> bool:
@@ -76,12 +82,17 @@ class Habits:
         """For dates stored as numbers (Excel's, or Unix time): hours in a unit, and the value at 1970."""
         if not _TIME_HEADER.search(self._name):
             return None
-        filled = self._cells.dropna()
-        if not len(filled) or not (is_numeric(filled) or isinstance(filled.iloc[0], float)):
+        if is_numeric(self._cells):
+            values = self._cells.dropna().to_numpy(np.float64)
+        elif all(_SERIAL.fullmatch(text) or is_blank(text) for text in self._typed[1]):
+            values = serial_numbers(self._typed[1])
+            values = values[~np.isnan(values)]
+        else:
             return None
-        values = pd.to_numeric(filled, errors="coerce")
-        fitting = ((unit, zero) for low, high, unit, zero in _SERIALS if values.between(low, high).all())
-        return next(fitting, None)
+        for low, high, unit, zero in _SERIALS:
+            if len(values) and low <= values.min() and values.max() <= high:
+                return unit, zero
+        return None
 
 
 def find_habits(table: pd.DataFrame) -> dict[str, Habits]:

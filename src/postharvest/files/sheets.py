@@ -18,7 +18,7 @@ from postharvest.files.cubes import CUBE_SUFFIXES, one_path_per_cube
 from postharvest.files.dates import read_durations, read_times
 from postharvest.files.folders import SHEET_SUFFIXES, Locator, list_files, split_worksheet
 from postharvest.files.grids import MAX_BYTES, MAX_UNPACKED_BYTES, read_text_grid
-from postharvest.files.habits import Habits, distinct, find_habits, is_numeric
+from postharvest.files.habits import Habits, distinct, find_habits, is_numeric, serial_numbers
 from postharvest.files.layout import find_table
 from postharvest.files.numbers import Readings, read_numbers
 from postharvest.files.photos import PHOTO_SUFFIXES
@@ -95,7 +95,7 @@ class Sheet:
         codes, typed = distinct(cells)
         if habits.serial:
             unit, zero = habits.serial
-            hours = (np.array([float(text or "nan") for text in typed]) - zero) * unit
+            hours = (serial_numbers(tidy_all(typed)) - zero) * unit
             return codes, Readings(np.round(hours * 3600) / 3600, {})
         readings = read_times(tidy_all(typed), habits.orders)
         return (codes, readings) if readings else None
