@@ -28,8 +28,18 @@ def reading(path: Path, rows: int) -> dict[str, object]:
     }
     write_table(pd.DataFrame(table), path)
     pandas = pd.read_csv if path.suffix == ".csv" else partial(pd.read_excel, engine="calamine")
-    seconds = best_times({"ours (s)": lambda: read_sheet(path), "pandas (s)": lambda: pandas(path)}, rounds=2)
-    return {"file": path.name, "rows": rows, **seconds}
+
+    def values() -> object:
+        sheet = read_sheet(path)
+        return sheet.labels("cure"), sheet.times("time"), sheet.numbers("moisture")
+
+    contenders = {
+        "ours (s)": lambda: read_sheet(path),
+        "pandas (s)": lambda: pandas(path),
+        "ours, with values (s)": values,
+        "pandas, with dates (s)": lambda: pandas(path, parse_dates=["time"]),
+    }
+    return {"file": path.name, "rows": rows, **best_times(contenders, rounds=2)}
 
 
 def resaved(path: Path, quality: int, scale: float) -> bytes:
@@ -63,6 +73,6 @@ def copies() -> list[dict[str, object]]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        sizes = {"big.csv": 200_000, "big.xlsx": 20_000}
+        sizes = {"usual.csv": 2000, "big.csv": 200_000, "big.xlsx": 20_000}
         show("Reading a sheet", [reading(Path(folder, name), rows) for name, rows in sizes.items()])
     show("Re-saved copies among the avocado training photos", copies())
