@@ -1,6 +1,6 @@
 """Time every route of a station that polls 500 barns and has a 90-day season stored.
 
-python -m benchmarks.station_pages [--folder KEEP] [--requests 40] [--moisture-model FILE]
+python -m benchmarks.station_pages [--folder KEEP] [--requests 40] [--only PATTERN] [--moisture-model FILE]
 
 Every barn has its season of cures, log lines, alarms and ten-minute trend, which is what the pages read.
 Every ten-second reading and five-minute frame record is there for 10 barns; for all it would take 80 GB.
@@ -11,6 +11,7 @@ import asyncio
 import itertools
 import json
 import random
+import re
 import sqlite3
 import tempfile
 import time
@@ -22,11 +23,14 @@ import numpy as np
 from benchmarks.common import show
 from benchmarks.station_load import yard
 from benchmarks.station_rig import StationProcess, frame, jpeg
+from postharvest.files.photos import resize
 from postharvest.simulation.leaf_picture import Leaf, draw_leaf
 from postharvest.station import control, cures
 from postharvest.station.station import Station
 
 DAYS, CURE_DAYS, FULL_BARNS = 90, 6.4, 10
+MOST_SECONDS_A_ROUTE = 5
+RELEASED_STACK = Path(__file__).parents[1] / "tests" / "released" / "format-1" / "moisture.phm"
 READING = dict.fromkeys(["dry_bulb", "dry_bulb_lower", "dry_setpoint"], 38.1) | {
     "humidity": 87.3,
     "humidity_lower": 88.1,
@@ -91,71 +95,105 @@ def fill(path, names):
             database.commit()
 
 
-def requests(station, names, has_model):
+def reading_routes(station, names):
     """For each route, a function that makes one request of it."""
-    http, choose, numbers = station.http, random.Random(0).choice, itertools.count(time.time_ns())
-    ended = [
-        cure["id"] for cure in station.get("cures", limit=10_000) if cure["ended"] and cure["barn"] in names
+    choose = random.Random(0).choice
+    ended = [cure["id"] for name in names for cure in station.get("cures", barn=name) if cure["ended"]]
+    shown = station.http.post(f"/api/barns/{names[0]}/frames", content=frame(size=(1920, 1080))).json()["id"]
+    pages = ["", "?language=zh&unit=F", "barns/{barn}", "alarms", "cures", "cures/{cure}", "leaf", "keys"]
+    others = ["sign-in", "static/station.css", "healthz", "openapi.json"]
+    api = [
+        "barns",
+        *(f"barns/{{barn}}{end}" for end in ("", "/readings", "/log", "/writes", "/program")),
+        *("alarms", "cures", "keys", "models", "export.zip?cure={cure}", "export.zip"),
     ]
-    picture = frame(size=(1920, 1080))
-    shown = http.post(f"/api/barns/{names[0]}/frames", content=picture).json()["id"]
-    sides = {
-        side: jpeg(draw_leaf(Leaf(colouring=2 + index, dryness=0.4))[0])
-        for index, side in enumerate(("front", "back"))
-    }
 
     def get(path):
-        return lambda: http.get(path.format(barn=choose(names), cure=choose(ended)))
+        return lambda: station.http.get(path.format(barn=choose(names), cure=choose(ended)))
 
-    def post(path, body):
-        return lambda: http.post(path.format(barn=choose(names)), json=body(next(numbers)))
+    paths = [*pages, *others, *(f"api/{path}" for path in api)]
+    routes = {f"GET /{path}": get(f"/{path}") for path in paths}
+    return routes | {"GET a frame": get(f"/api/barns/{names[0]}/frames/{shown}.jpg")}
 
-    pages = [
-        "/",
-        "/?language=zh&unit=F",
-        "/barns/{barn}",
-        "/alarms",
-        "/cures",
-        "/cures/{cure}",
-        "/leaf",
-        "/keys",
-        "/healthz",
-    ]
-    lists = ["", "/readings", "/log", "/writes", "/program"]
-    paths = [
-        *pages,
-        "/api/barns",
-        *(f"/api/barns/{{barn}}{end}" for end in lists),
-        "/api/alarms",
-        "/api/cures",
-    ]
-    posts = {
-        "readings": lambda number: {"id": number, "values": {"weight_loss": 12.0}},
-        "notes": lambda number: {"text": f"note {number}"},
-        "stage": lambda _: {"stage": 2},
-        "moisture": lambda _: {"percent": 62},
-        "mode": lambda _: {"mode": "approve"},
+
+def acting_routes(station, names):
+    """The same for POST. A function may first put a barn in the state that its last request needs."""
+    http, post = station.http, station.post
+    barns, numbers = (f"barns/{name}" for name in itertools.cycle(names)), itertools.count(time.time_ns())
+    picture, browser = frame(size=(1920, 1080)), {"Origin": station.address}
+
+    def leaf(size):
+        sides = {
+            side: jpeg(resize(draw_leaf(Leaf(colouring=2 + index, dryness=0.4))[0], size))
+            for index, side in enumerate(("front", "back"))
+        }
+        return lambda: http.post("/api/leaf", files=sides)
+
+    def turn_over(barn):
+        return post(f"{barn}/cure/end", outcome="stopped", reason="test"), post(f"{barn}/cure")
+
+    def decide(decision):
+        turn_over(barn := next(barns))
+        post(f"{barn}/mode", mode="approve")
+        post(f"{barn}/readings", id=next(numbers), values={"yellow_share": 90, "weight_loss": 30})
+        return post(f"{barn}/advice/{station.get(barn)['advice']['id']}/{decision}")
+
+    def acknowledge():
+        alarms = [alarm for group in station.get("alarms") for alarm in group]
+        first = min(alarms, key=lambda alarm: alarm["acknowledged_by"] is not None)
+        return post("alarms/acknowledge", ids=[first["id"]])
+
+    def lend_key():
+        return post("keys", name=(name := next(numbers))), post("keys/revoke", name=name)
+
+    def catch_up():
+        times = time.time() - 10 * np.arange(1000, 0, -1)
+        readings = [{"id": next(numbers), "time": moment, "values": {"weight": 3000}} for moment in times]
+        return http.post(f"/api/{next(barns)}/readings", json=readings)
+
+    return {
+        "POST a reading": lambda: post(f"{next(barns)}/readings", id=next(numbers), values={"weight": 3000}),
+        "POST 1,000 readings": catch_up,
+        "POST a note": lambda: post(f"{next(barns)}/notes", text="Tips yellow"),
+        "POST a stage": lambda: post(f"{next(barns)}/stage", stage=2),
+        "POST a moisture": lambda: post(f"{next(barns)}/moisture", percent=62),
+        "POST a mode": lambda: post(f"{next(barns)}/mode", mode="approve"),
+        "POST a 1920x1080 frame": lambda: http.post(
+            f"/api/{next(barns)}/frames", content=picture + b"%d" % next(numbers)
+        ),
+        "POST a leaf, two 1024x768 photos": leaf((1024, 768)),
+        "POST a leaf, two 4000x3000 photos": leaf((4000, 3000)),
+        "POST the end of a cure": lambda: turn_over(next(barns))[0],
+        "POST the start of a cure": lambda: turn_over(next(barns))[1],
+        "POST advice accepted, written and read back": lambda: decide("accept"),
+        "POST advice turned down": lambda: decide("dismiss"),
+        "POST an acknowledgement": acknowledge,
+        "POST a new key": lambda: lend_key()[0],
+        "POST a revocation": lambda: lend_key()[1],
+        "POST /sign-in": lambda: http.post("/sign-in", data={"key": station.key}, headers=browser),
+        "POST /sign-out": lambda: http.post("/sign-out", headers=browser),
     }
-    routes = {f"GET {path}": get(path) for path in paths}
-    routes |= {
-        f"POST /api/barns/{{barn}}/{end}": post(f"/api/barns/{{barn}}/{end}", body)
-        for end, body in posts.items()
-    }
-    routes["GET a frame"] = get(f"/api/barns/{names[0]}/frames/{shown}.jpg")
-    routes["POST a 1920x1080 frame"] = lambda: http.post(
-        f"/api/barns/{choose(names)}/frames", content=picture + b"%d" % next(numbers)
-    )
-    routes["GET /api/export.zip, one cure, no frames"] = get("/api/export.zip?cure={cure}")
-    return routes | ({"POST /api/leaf": lambda: http.post("/api/leaf", files=sides)} if has_model else {})
+
+
+def measured(station, route, request, count):
+    seconds, began = [], time.monotonic()
+    while len(seconds) < count and time.monotonic() - began < MOST_SECONDS_A_ROUTE:
+        station.http.cookies.clear()
+        answer = request()
+        assert not answer.is_error, (route, answer.text)
+        seconds.append(answer.elapsed.total_seconds())
+    median, high = 1000 * np.percentile(seconds, [50, 95])
+    return {"route": route, "requests": len(seconds), "median ms": round(median, 1), "p95 ms": round(high, 1)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, help="keep the season here, or use the one that is here")
     parser.add_argument("--requests", type=int, default=40)
-    parser.add_argument("--moisture-model", type=Path)
+    parser.add_argument("--only", default="", help="a regular expression that picks routes")
+    parser.add_argument("--moisture-model", type=Path, default=RELEASED_STACK)
     options = parser.parse_args()
-    models = f"[models]\nmoisture = '{options.moisture_model.absolute()}'\n" if options.moisture_model else ""
+    models = f"[models]\nmoisture = '{options.moisture_model.absolute()}'\n"
     with tempfile.TemporaryDirectory() as scratch, yard() as (banks, entries):
         folder = options.folder or Path(scratch)
         folder.mkdir(exist_ok=True)
@@ -166,17 +204,15 @@ def main():
                 asyncio.run(run_cures(station.settings, banks))
                 fill(database, list(banks))
             station.start()
-            time.sleep(10)  # one round of readings
-            rows = []
-            for route, request in requests(station, list(banks)[: FULL_BARNS - 1], bool(models)).items():
-                seconds = []
-                for _ in range(options.requests):
-                    station.http.cookies.clear()
-                    began = time.perf_counter()
-                    request().raise_for_status()
-                    seconds.append(time.perf_counter() - began)
-                median, high = 1000 * np.percentile(seconds, [50, 95])
-                rows.append({"route": route, "median ms": round(median, 1), "p95 ms": round(high, 1)})
+            time.sleep(35)  # for the silent barns' alarms
+            answering = [name for name, bank in banks.items() if not bank.silent]
+            routes = reading_routes(station, answering[: FULL_BARNS - 1])
+            routes |= acting_routes(station, answering[FULL_BARNS:])
+            rows = [
+                measured(station, route, request, options.requests)
+                for route, request in routes.items()
+                if re.search(options.only, route)
+            ]
             show(f"{len(banks)} barns, {DAYS} days, {database.stat().st_size / 1e9:.1f} GB", rows)
 
 

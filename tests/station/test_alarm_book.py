@@ -210,10 +210,8 @@ async def test_a_controller_that_shows_no_table_may_be_switched_on_after_the_cur
         "running = { address = 0x28 }\n[readings]\ndry_bulb = { address = 0x29, scale = 0.1 }",
         encoding="utf-8",
     )
-    yard.path.write_text(
-        f"reserve_mb = 0\n[[barn]]\nid = 'a'\ncontroller = {{ address = '{yard.address}', map = 'map.toml' }}",
-        encoding="utf-8",
-    )
+    wire = f"controller = {{ address = '{yard.address}', map = 'map.toml' }}"
+    yard.path.write_text(f"reserve_mb = 0\n[[barn]]\nid = 'a'\n{wire}", encoding="utf-8")
     yard.bank.set(running=0)
     await yard.restart()
     await yard.begin()

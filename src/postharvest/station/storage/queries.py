@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, Table, func, literal_column, select
+from pydantic_core import from_json
+from sqlalchemy import Connection, Select, Table, Text, cast, func, literal_column, select
 
 from postharvest.station.storage import tables
 
@@ -53,8 +54,9 @@ def trend(connection: Connection, barn: str, start: float, end: float) -> dict[i
     """Good readings by ten-minute slot, oldest first. A gap has no slot."""
     table, merged = tables.trend, dict[int, dict[str, float]]()
     slots = table.c.slot.between(int(start // SLOT_SECONDS), int(end // SLOT_SECONDS))
-    query = select(table.c.slot, table.c.data).where(table.c.barn == barn, slots).order_by(table.c.slot)
-    for slot, data in connection.execute(query):
+    query = select(table.c.slot, cast(table.c.data, Text)).where(table.c.barn == barn, slots)
+    for slot, text in connection.execute(query.order_by(table.c.slot)).all():
+        data = from_json(text)  # four times as fast as the `json` module, on a cure's thousand rows
         if start <= data["@time"] <= end:
             merged.setdefault(slot, {}).update(data)
     return merged
@@ -62,8 +64,11 @@ def trend(connection: Connection, barn: str, start: float, end: float) -> dict[i
 
 def cures(connection: Connection, count: int | None = None, skip: int = 0, **having: str) -> list[Record]:
     """Newest first."""
-    query = select(tables.cures).filter_by(**having).order_by(tables.cures.c.started.desc())
-    return _records(connection, query.limit(count).offset(skip))
+    table = tables.cures
+    order = table.c.started.desc(), table.c.id
+    # Sorting whole rows would carry every cure's plan along.
+    ids = select(table.c.id).filter_by(**having).order_by(*order).limit(count).offset(skip)
+    return _records(connection, select(table).where(table.c.id.in_(ids)).order_by(*order))
 
 
 def live_alarms(connection: Connection) -> list[Record]:
