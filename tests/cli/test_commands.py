@@ -95,6 +95,7 @@ def test_loose_photos_are_paired_by_name(cli, stack, stack_file, new_leaves, tmp
     [
         ("predict {sheet} {sheet} -o {out}", "not a postharvest model"),
         ("predict {model} {out}.gone.csv -o {out}", "gone.csv"),
+        ("predict {model} {folder}/*.jpg -o {out}", "There is no file"),
         ("predict {model} {sheet} -o {sheet}", "also an input"),
         ("predict {model} {sheet} --recall 7", "--recall"),
         ("train moisture {sheet} --target moisture -o m.phm", "--group"),

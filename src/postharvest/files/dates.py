@@ -146,11 +146,16 @@ def _from_parts(parts: Sequence[str | None]) -> datetime | None:
         return None
 
 
-def read_times(texts: Sequence[str], orders: frozenset[str]) -> Readings | None:
-    """Read a column of dates as hours since 1970. None if the column holds no date."""
-    if texts and all(map(_ISO.fullmatch, texts)):  # as loggers write them, and most of any long sheet
+def read_logged_times(texts: Sequence[str]) -> Readings | None:
+    """A quick `read_times` for a column that is all in ISO form, as loggers write it. None for any other."""
+    if texts and all(map(_ISO.fullmatch, texts)):
         with suppress(ValueError):
             return Readings(np.array(texts, "datetime64[s]").astype(np.int64) / 3600, {})
+    return None
+
+
+def read_times(texts: Sequence[str], orders: frozenset[str]) -> Readings | None:
+    """Read a column of dates as hours since 1970. None if the column holds no date."""
     moments = [None if is_blank(text) else read_date(text, orders) for text in texts]
     dated = [text for text, moment in zip(texts, moments, strict=True) if moment is not None]
     # One serial number among many may spell a date by chance.

@@ -134,6 +134,8 @@ def pair_views(sheet: Sheet, views: Sequence[str]) -> Sheet:
             first, second = names[::-1] if sides[0] == 1 or sides[1] == 0 else names
             found = [Pair(first, second, "")], []
         elif not found[0]:
+            if len(names) == 1 and not (sheet.folder / names[0]).exists():  # or a wildcard that fits none
+                raise InputError(f"There is no file {names[0]}. Check the name.")
             raise InputError(
                 f"This model reads two photos of each sample ({' and '.join(views)}), but the names in "
                 f"{sheet.name} do not pair. Name them like 1_front.jpg and 1_back.jpg, or give a sheet."

@@ -15,7 +15,7 @@ from postharvest.errors import InputError
 from postharvest.files.cells import as_typed, header_key, is_blank, label_text, quoted, tidy, tidy_all
 from postharvest.files.columns import text_columns, workbook_column
 from postharvest.files.cubes import CUBE_SUFFIXES, one_path_per_cube
-from postharvest.files.dates import read_durations, read_times
+from postharvest.files.dates import read_durations, read_logged_times, read_times
 from postharvest.files.folders import SHEET_SUFFIXES, Locator, list_files, split_worksheet
 from postharvest.files.grids import MAX_BYTES, MAX_UNPACKED_BYTES, read_text_grid
 from postharvest.files.habits import Habits, distinct, find_habits, is_numeric, serial_numbers
@@ -93,6 +93,8 @@ class Sheet:
         if is_numeric(cells) and not habits.serial and not (cells >= 19000101).any():
             return None
         codes, typed = distinct(cells)
+        if logged := read_logged_times(typed):
+            return codes, logged
         if habits.serial:
             unit, zero = habits.serial
             hours = (serial_numbers(tidy_all(typed)) - zero) * unit
