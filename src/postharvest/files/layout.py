@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xlsxwriter.utility import xl_col_to_name
 
 from postharvest.errors import InputError
 from postharvest.files.cells import as_typed, quoted, tidy
@@ -161,6 +160,12 @@ def _without_asides(rows: Sequence[Row], body: list[int], header_row: Row) -> li
     ]
 
 
+def _stand_in_name(position: int) -> str:
+    from xlsxwriter.utility import xl_col_to_name
+
+    return f"column {xl_col_to_name(position)}"
+
+
 def find_table(grid: Grid) -> Layout:
     rows = grid.rows
     check_size(grid.name, 1, max(map(len, rows), default=0))
@@ -185,7 +190,7 @@ def find_table(grid: Grid) -> Layout:
     for position, cells in enumerate(table.T):
         if position in header or any(tidy(cell) for cell in set(cells)):
             typed = as_typed(header_row[position]).strip() if position < len(header_row) else ""
-            name = header.get(position, f"column {xl_col_to_name(position)}")
+            name = header.get(position) or _stand_in_name(position)
             names.append(typed if tidy(typed) == name else name)
             columns.append(cells)
     return Layout(names, columns, np.array(body, dtype=np.int64) + 1)

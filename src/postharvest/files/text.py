@@ -2,8 +2,6 @@
 
 import re
 
-from charset_normalizer import from_bytes
-
 from postharvest.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
@@ -18,6 +16,8 @@ _BELIEVED = {
 
 
 def decode_text(name: str, data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
     fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10.0, preemptive_behaviour=False)
     # There are too few words for the library's ranking by language, so the order above decides.
     decoded = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
