@@ -30,6 +30,9 @@ ALWAYS_READ_PIXELS = 50_000_000
 # Pillow's own limit is under a phone's 200 megapixels, and what it warns of is refused or harmless here.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
+# glibc returns freed memory to the system until it has seen a block this large freed. Taking it back
+# for each photo costs a tenth of the time. The block is never touched, so it uses no memory.
+np.empty(16 * 2**20, np.uint8)
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")

@@ -43,8 +43,8 @@ def readings(target: Target, output: Array, flags: list[list[Flag]]) -> pd.DataF
     # Three digits beyond the interval's first: enough to lose nothing, without a row of noise.
     widest = max(target.interval.half_widths) if target.interval else 1.0
     digits = 3 - int(np.floor(np.log10(max(widest, 1e-12))))
-    table = pd.DataFrame({f"{target.name}_{suffix}": values.round(digits) for suffix, values in columns})
-    return table.assign(flag=[join_flags(row) for row in flags])
+    rounded = {f"{target.name}_{suffix}": values.round(digits) for suffix, values in columns}
+    return pd.DataFrame({**rounded, "flag": [join_flags(row) for row in flags]})
 
 
 def outcome(

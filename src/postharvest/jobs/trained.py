@@ -21,7 +21,7 @@ SheetSource = str | Path | pd.DataFrame | Sheet | Sequence[Path]
 def with_results(sheet: Sheet, results: pd.DataFrame) -> pd.DataFrame:
     """The user's rows and columns, then ours. A column of theirs with one of our names gains `_input`."""
     table = sheet.table
-    for name in table.columns.intersection(results.columns):
+    for name in set(table.columns) & set(results.columns):
         free = f"{name}_input"
         while free in table.columns:
             free += "_input"

@@ -138,7 +138,8 @@ def _first_causes(causes: Mapping[str, Mask], views: Sequence[str]) -> list[list
 
 
 def _measures(quality: Floats) -> dict[str, Floats]:
-    return dict(zip((*QUALITY_NAMES, "veil"), np.moveaxis(quality, -1, 0), strict=False))
+    names = (*QUALITY_NAMES, "veil")[: quality.shape[-1]]
+    return {name: quality[..., index] for index, name in enumerate(names)}
 
 
 def _with_veil(quality: Floats) -> Floats:

@@ -67,7 +67,7 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads
         options.log_severity_level = 4
-        # On Linux, malloc reuses freed blocks as quickly as these pools do, and holds on to far less.
+        # On Linux, malloc reuses freed blocks nearly as quickly as these pools, and holds on to far less.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = sys.platform != "linux"
         options.add_session_config_entry("session.load_model_format", "ONNX")
         # Idle threads that keep spinning would take the cores from photo decoding.
