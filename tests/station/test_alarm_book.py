@@ -219,3 +219,14 @@ async def test_a_controller_that_shows_no_table_may_be_switched_on_after_the_cur
     assert await yard.alarms() == set()
     await yard.round(1300)
     assert await yard.alarms() == {"controller_off"}
+
+
+@pytest.mark.parametrize("name", ["wetbulb", "Wet-Bulb", "wet"])
+async def test_a_posted_bulb_under_a_misspelt_name_does_not_go_unwatched_in_silence(yard, name):
+    await yard.start()
+    await yard.post("barns/posted/cure")
+    await yard.send("posted", dry_bulb=25, dry_bulb_2=25, odour_1=3, **{name: 24})
+    for seconds in (10, 30, 40):
+        await yard.round(seconds)
+    (alarm,) = (await yard.get("barns/posted"))["alarms"]
+    assert alarm["message"].endswith(f"{name}, which is stored but not watched. Should it be wet_bulb?")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from postharvest.curing.air import AirPeriod
 from postharvest.curing.messages import Message
-from postharvest.curing.screening import BULBS, MARK_NAMES, TIERS
+from postharvest.curing.screening import BULBS, MARK_NAMES, TIERS, meant_by
 from postharvest.language import phrase
 
 Level = Literal["notice", "warning", "critical"]
@@ -161,6 +161,12 @@ def _sensors(facts: BarnFacts) -> Iterator[Finding]:
         text = phrase("{name} has sent nothing for {minutes} min.")
         said = message(text, name=CHANNEL_NAMES.get(channel, channel), minutes=round(age / 60))
         yield Finding("sensor_fault" if channel in BULBS else "sensor_silent", said, channel)
+    heard = {*facts.good, *facts.marked, *facts.stale}
+    for channel in facts.good:
+        if (meant := meant_by(channel)) and meant not in heard:
+            text = phrase("A sensor sends {name}, which is stored but not watched. Should it be {meant}?")
+            said = message(text, name=channel, meant=meant)
+            yield Finding("sensor_fault" if meant in BULBS else "sensor_silent", said, meant, wait=60)
     if facts.camera_silent_for is not None:
         text = phrase("No new frame for {minutes} min.")
         yield Finding("camera_silent", message(text, minutes=round(facts.camera_silent_for / 60)))

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Literal
 
 from postharvest.language import phrase
@@ -44,6 +46,13 @@ class _Probe:
     setpoint_when_it_last_moved: float | None
     jumped_to: float = math.nan
     readings_there: int = 0
+
+
+@lru_cache(maxsize=1024)
+def meant_by(channel: str) -> str | None:
+    """The known channel that this name misspells. Any name is stored, but only those are watched."""
+    name = {"dry": "dry_bulb", "wet": "wet_bulb"}.get(channel.lower(), channel.lower())
+    return None if channel in RANGES else next(iter(get_close_matches(name, RANGES, 1, 0.87)), None)
 
 
 def out_of_range(values: Mapping[str, float | None]) -> dict[str, Mark]:

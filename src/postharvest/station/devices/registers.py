@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Literal, Self, get_args
 
@@ -12,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from postharvest.curing.fields import Count, Number, Strict
 from postharvest.curing.messages import Unit, from_celsius, to_celsius
 from postharvest.curing.schedule import Program, Step
-from postharvest.curing.screening import RANGES, TEMPERATURES
+from postharvest.curing.screening import TEMPERATURES, meant_by
 
 Setting = Literal["dry", "wet", "ramp", "hold"]
 SETTINGS: tuple[Setting, ...] = get_args(Setting)  # in the order of the fields of a `Step`
@@ -82,10 +81,8 @@ class RegisterMap(Strict):
     @field_validator("readings")
     @classmethod
     def _no_near_misses(cls, readings: dict[str, Reading]) -> dict[str, Reading]:
-        # Any name is allowed, so a misspelt bulb would be stored and never watched.
-        for name in readings.keys() - RANGES.keys():
-            if name in BULB_SETTINGS or (get_close_matches(name.lower(), RANGES, 1, 0.87)):
-                nearest = get_close_matches(name.lower(), RANGES, 1, 0)[0]
+        for name in readings:
+            if nearest := meant_by(name):
                 raise ValueError(f"{name} is not a known reading. Did you mean {nearest}?")
         return readings
 
