@@ -7,7 +7,6 @@ import ipaddress
 import logging
 import signal
 import socket
-import ssl
 from collections.abc import Callable
 from typing import Any
 
@@ -94,8 +93,11 @@ async def serve_station(
     )
     try:
         config.load()
-    except ssl.SSLError as error:
-        raise InputError(f"`certificate` and `private_key` are not a matching PEM pair: {error}.") from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot serve HTTPS: {error}. `certificate` and `private_key` must be a matching PEM pair "
+            "that this user can read, with no pass phrase."
+        ) from error
     server = uvicorn.Server(config)
     gc.freeze()  # or every full collection walks the libraries' objects, and stalls a page by 100 ms
     # uvicorn passes the signal on once it has stopped. These handlers let the station finish writing first.

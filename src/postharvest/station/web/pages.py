@@ -185,7 +185,7 @@ def _history(connection: Connection, span: tuple[str, float, float], names: Sequ
 
 
 def _log(visit: Visit, events: list[Record], writes: list[Record]) -> list[views.EventView | views.WriteView]:
-    lines = sorted([*events, *writes], key=lambda line: line["time"])
+    lines = sorted([*events, *writes], key=lambda line: (line["time"], line.get("kind") != "start"))
     return [
         views.event_view(visit, line) if "kind" in line else views.write_view(visit, line) for line in lines
     ]
