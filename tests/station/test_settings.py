@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from benchmarks.station_rig import EXAMPLE_MAP, barn_entry
 from postharvest.errors import InputError
 from postharvest.files.settings import read_toml
+from postharvest.station.devices.registers import RegisterMap
 from postharvest.station.settings import EXAMPLES, Settings, read_settings, validated
 
 BARN = '[[barn]]\nid = "a"\n'
@@ -122,3 +123,10 @@ def test_any_value_under_any_key_is_taken_or_refused_but_never_crashes(data, val
     table[data.draw(st.sampled_from(sorted(table)))] = value
     with contextlib.suppress(InputError):
         assert validated(Settings, written, EXAMPLES / "station.toml").barn
+
+
+def test_a_register_maps_words_may_be_in_any_case_or_width(tmp_path):
+    written = read_toml(EXAMPLE_MAP) | {"unit": "℉", "table": "Ｈolding"}
+    written["program"]["first_stage"] = "0"
+    read = validated(RegisterMap, written, tmp_path / "map.toml")
+    assert (read.unit, read.table, read.program.first_stage) == ("F", "holding", 0)

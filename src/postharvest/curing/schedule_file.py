@@ -1,13 +1,12 @@
 """Read a schedule from a TOML file, in °C or °F, and refuse one that breaks its own limits."""
 
-import unicodedata
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from postharvest.curing.fields import Number, Strict
+from postharvest.curing.fields import CAPITAL, LOWER_CASE, Number, Strict, plain_word
 from postharvest.curing.messages import Unit, degrees, to_celsius
 from postharvest.curing.schedule import LIMITS, PHASES, SLACK, Limits, Phase, Schedule, Stage
 from postharvest.errors import InputError
@@ -23,10 +22,10 @@ _TEMPERATURES = ("yellowing_dry", "blade_wet", "stem_wet", "dry", "slow_from", "
 _RATIOS = ("shortest_hold", "longest_hold")
 
 
-def _word(value: Any) -> Any:
+def _phase(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    word = unicodedata.normalize("NFKC", value).lower().replace("-", " ").replace("_", " ").strip("° 期")
+    word = plain_word(value).replace("-", " ").replace("_", " ").strip(" 期")
     return _SPELLINGS.get(word, word)
 
 
@@ -36,7 +35,7 @@ Allowance = Annotated[Number, Field(ge=0)]
 
 
 class _StageTable(Strict):
-    phase: Annotated[Phase, BeforeValidator(_word)]
+    phase: Annotated[Phase, BeforeValidator(_phase)]
     dry: Number
     wet: Number
     ramp: Rate
@@ -48,7 +47,7 @@ class _StageTable(Strict):
 
 
 class _LimitsTable(Strict):
-    region: Annotated[Literal["china", "us"], BeforeValidator(_word)]
+    region: Annotated[Literal["china", "us"], LOWER_CASE]
     yellowing_dry: Number | None = None
     blade_wet: Number | None = None
     stem_wet: Number | None = None
@@ -66,7 +65,7 @@ class _LimitsTable(Strict):
 
 class _ScheduleFile(Strict):
     name: str = ""
-    unit: Annotated[Literal["c", "f"], BeforeValidator(_word)]
+    unit: Annotated[Unit, CAPITAL]
     start: Number | None = None
     limits: _LimitsTable
     stage: list[_StageTable] = Field(min_length=1)
@@ -105,7 +104,7 @@ def _fault_in_words(fault: Any) -> str:
 
 
 def _in_celsius(written: _ScheduleFile, stem: str) -> Schedule:
-    unit: Unit = "C" if written.unit == "c" else "F"
+    unit = written.unit
     changes = {
         key: value if key in _RATIOS else to_celsius(value, unit, difference=key not in _TEMPERATURES)
         for key, value in written.limits.model_dump(exclude={"region"}, exclude_none=True).items()

@@ -1,6 +1,5 @@
 """The station file. Whatever is wrong with it is refused at start, with the key named."""
 
-import unicodedata
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
@@ -19,7 +18,7 @@ from pydantic import (
 )
 
 from postharvest.curing.air import EXAMPLE_PERIODS, AirPeriod
-from postharvest.curing.fields import Count, Number, Strict
+from postharvest.curing.fields import CAPITAL, LOWER_CASE, Count, Number, Strict
 from postharvest.curing.messages import Unit
 from postharvest.curing.schedule import Schedule
 from postharvest.curing.schedule_file import EXAMPLE, read_schedule
@@ -52,14 +51,6 @@ def _web_address(text: str) -> str:
     return text
 
 
-def _lower(value: Any) -> Any:
-    return unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
-
-
-def _upper(value: Any) -> Any:
-    return _lower(value).lstrip("°").upper() if isinstance(value, str) else value
-
-
 def whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
@@ -90,10 +81,10 @@ class Wire(Strict):
     address: str | None = None
     serial: str | None = None
     device: Count = Field(1, ge=1, le=255)  # 0 would address every device on the line
-    framing: Annotated[Literal["tcp", "rtu"], BeforeValidator(_lower)] = "tcp"
+    framing: Annotated[Literal["tcp", "rtu"], LOWER_CASE] = "tcp"
     baud: Count = Field(9600, ge=300)
-    parity: Annotated[Literal["N", "E", "O"], BeforeValidator(_upper)] = "N"
-    stop_bits: Literal[1, 2] = 1
+    parity: Annotated[Literal["N", "E", "O"], CAPITAL] = "N"
+    stop_bits: Count = Field(1, ge=1, le=2)
     timeout_seconds: Number = Field(1.0, ge=0.05, le=30)
     connections: Count = Field(4, ge=1, le=32)
 
@@ -136,7 +127,7 @@ class ControllerSettings(Wire):
 
 class SirenSettings(Wire):
     coil: Count = Field(ge=0, le=0xFFFF)
-    level: Annotated[Literal["warning", "critical"], BeforeValidator(_lower)] = "critical"
+    level: Annotated[Literal["warning", "critical"], LOWER_CASE] = "critical"
 
 
 class AlarmSettings(Strict):
@@ -171,8 +162,8 @@ class ModelPaths(Strict):
 class BarnSettings(Strict):
     id: Name
     name: Name = ""
-    kind: Annotated[Literal["flue", "air"], BeforeValidator(_lower)] = "flue"
-    mode: Annotated[Mode, BeforeValidator(_lower)] = "watch"
+    kind: Annotated[Literal["flue", "air"], LOWER_CASE] = "flue"
+    mode: Annotated[Mode, LOWER_CASE] = "watch"
     schedule: InstanceOf[Schedule] = Field(EXAMPLE, validate_default=True)
     controller: ControllerSettings | None = None
     camera: CameraSettings | None = None
@@ -217,8 +208,8 @@ class Settings(Strict):
     port: Count = Field(8765, ge=0, le=65535)
     certificate: File | None = None
     private_key: File | None = None
-    language: Annotated[Language, BeforeValidator(_lower)] = "en"
-    unit: Annotated[Unit, BeforeValidator(_upper)] = "C"
+    language: Annotated[Language, LOWER_CASE] = "en"
+    unit: Annotated[Unit, CAPITAL] = "C"
     altitude_m: Number = Field(0.0, ge=-500, le=5000)
     poll_seconds: Number = Field(10.0, ge=0.05, le=600)
     frame_minutes: Number = Field(5.0, gt=0, le=60)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from postharvest.curing.fields import Count, Number, Strict
+from postharvest.curing.fields import CAPITAL, LOWER_CASE, Count, Number, Strict
 from postharvest.curing.messages import Unit, from_celsius, to_celsius
 from postharvest.curing.schedule import Program, Step
 from postharvest.curing.screening import TEMPERATURES, meant_by
@@ -44,7 +44,7 @@ class Fault(Strict):
 
 class ProgramMap(Strict):
     stages: Count = Field(ge=1, le=50)
-    first_stage: Literal[0, 1] = 1
+    first_stage: Count = Field(1, ge=0, le=1)
     stage: Register
     minutes: Register
     dry: Column
@@ -71,8 +71,8 @@ class Snapshot:
 
 
 class RegisterMap(Strict):
-    unit: Unit = "C"
-    table: Literal["holding", "input"] = "holding"
+    unit: Annotated[Unit, CAPITAL] = "C"
+    table: Annotated[Literal["holding", "input"], LOWER_CASE] = "holding"
     running: Register | None = None
     readings: dict[ChannelName, Reading] = Field(min_length=1)
     faults: dict[ChannelName, Fault] = Field(default_factory=dict)
