@@ -89,6 +89,7 @@ def test_the_order_of_rows_and_columns_and_the_future_change_nothing(model, new_
         (lambda table: table.drop(columns="weight_loss"), "no column weight_loss"),
         (lambda table: table.assign(weight_loss=np.nan), "weight_loss is blank"),
         (lambda table: table.assign(weight_loss="ERR"), "'ERR' is not a number"),
+        (lambda table: table.assign(weight_loss="13,837"), "could be 13837 or 13.837"),
         (lambda table: table.assign(weight_loss=-999), "weight_loss is out of range"),
         (
             lambda table: table.assign(weight_loss=table.weight_loss.where(table.hour < 30).ffill()),
@@ -246,7 +247,8 @@ def test_the_saved_model_reports_explains_and_runs_without_scikit_learn(model, n
     model.save_report(tmp_path / "model.html")
     assert "What each sensor is worth" in (tmp_path / "model.html").read_text(encoding="utf-8")
     assert cli("explain", path, sheet, "-o", tmp_path / "why.html")[0] == 0
-    assert "If image is " in (tmp_path / "why.html").read_text(encoding="utf-8")
+    why = (tmp_path / "why.html").read_text(encoding="utf-8")
+    assert "If image is " in why and " and baseline is " in why and "from the --use columns" in why
     code = "import sys, postharvest; sys.modules['sklearn'] = None\n"
     code += "print(postharvest.load(sys.argv[1]).predict(sys.argv[2]).switch_hour_predicted.sum())"
     printed = subprocess.run(

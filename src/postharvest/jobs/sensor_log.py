@@ -101,10 +101,11 @@ def read_features(sheet: Sheet, column: SensorColumn) -> Features:
     if column.kind == "number":
         values[:, 0] = sheet.numbers(name, strict=False)
         if len(rows := np.flatnonzero(~np.isfinite(values[:, 0]))):
+            # Such as 1,234, which is a number but could be either of two.
+            doubts = {row: why for row, why in sheet.bad_cells(name).items() if "is not a number" not in why}
             for row, text in zip(rows.tolist(), sheet.labels(name)[rows], strict=True):
-                gaps[row] = (
-                    tr("{column} '{value}' is not a number", column=name, value=text) if text else blank
-                )
+                why = tr("{column} '{value}' is not a number", column=name, value=text) if text else blank
+                gaps[row] = doubts.get(row, why).rstrip(".")
         values[rows] = np.nan
         return Features(values, gaps)
     paths = sheet.paths(name)

@@ -120,9 +120,11 @@ class Fusion:
         """[rows, targets]; NaN where no sensor is left."""
         outputs = np.full((len(inputs.context), targets), np.nan)
         for fallback, rows in self.routes(inputs):
-            if len(rows) and fallback is None:
+            if not len(rows):
+                continue
+            if fallback is None:
                 outputs[rows] = self.combine(self.opinions(inputs.take(rows)))
-            elif len(rows) and fallback is not None:
+            else:
                 subset = self.fallbacks[fallback]
                 outputs[rows] = self.experts[subset].predict(inputs.take(rows).joined(subset))
         return outputs

@@ -67,7 +67,7 @@ def _through_a_cure(evaluation: Evaluation) -> list[Section]:
 
 
 def _names(settings: ScheduleSettings, subset: Subset) -> str:
-    return " + ".join(settings.sensors[index].name for index in subset) or tr("no sensor")
+    return " + ".join(settings.sensors[index].name for index in subset) or tr("baseline")
 
 
 def _worth(settings: ScheduleSettings, targets: list[Target]) -> list[Section]:
@@ -114,23 +114,25 @@ def _shifts(model: ScheduleModel, inputs: Inputs) -> pd.DataFrame:
 def _rules(model: ScheduleModel, opinions: Array, index: int) -> Section:
     settings, target, combiner = model.settings, model.manifest.targets[index], model.fusion.combiners[index]
     names = [_names(settings, subset) if len(subset) <= 1 else tr("joint") for subset in settings.asked]
-    blocks: list[Block] = []
-    output = target.name
-    if settings.counts_down and index == settings.roles["switch"]:
-        output = tr("hours left")
+    counts_down = settings.counts_down and index == settings.roles["switch"]
+    output = tr("hours left") if counts_down else target.name
+    key = [tr("Each sensor's name stands for its own estimate of {output}.", output=output)]
+    if any(len(subset) > 1 for subset in settings.asked):
+        key.append(tr("'joint' is the estimate from all sensors at once."))
+    if () in settings.asked:
+        key.append(tr("'baseline' is the estimate from the --use columns, with no sensor."))
+    blocks: list[Block] = [" ".join(key)]
     if isinstance(combiner, ANFIS):
         shares = combiner.strengths(combiner.memberships(combiner.scaled(opinions))).mean(axis=0)
         answers = combiner.rule_outputs(combiner.scaled(opinions))
         alike = answers.std(axis=1).mean() <= 0.01 * answers.std()
         strongest = np.argsort(-shares)[: 1 if alike else _MOST_RULES]
-        if alike:
-            blocks.append(tr("The rules hardly differ: the data supports no more than one weighted sum."))
         words = np.array(combiner.in_words(names, output))[strongest]
         blocks.append(
-            tr(
-                "Each name stands for that sensor's own estimate of {output}. These {shown} of the "
-                "{count} rules do {share:.0%} of the work on these rows.",
-                output=output,
+            tr("The rules hardly differ: the data supports no more than one weighted sum.")
+            if alike
+            else tr(
+                "These {shown} of the {count} rules do {share:.0%} of the work on these rows.",
                 shown=len(strongest),
                 count=len(shares),
                 share=shares[strongest].sum(),
@@ -162,7 +164,7 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
         best = alone[int(np.argmin([fallback.errors[index] for fallback in alone]))]
         verdict.append(
             tr(
-                "{target}: the best single sensor is {sensor}, off by {alone:.3g}; all together are off "
+                "{target}: the best single sensor is {sensor}, off by {alone:.3g}; the joint estimate is off "
                 "by {together:.3g}.",
                 target=target.name,
                 sensor=_names(settings, best.sensors),
@@ -170,9 +172,10 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
                 together=max(settings.fallbacks, key=lambda fallback: len(fallback.sensors)).errors[index],
             )
         )
+    title = tr("What the schedule model goes by")
     if not len(complete):
         verdict.append(tr("No row here has every sensor, so the rules that combine them are not shown."))
-        return Report(tr("What the schedule model goes by"), verdict, found)
+        return Report(title, verdict, found)
     if settings.fallbacks:
         caption = tr("The mean change of each prediction, on these rows, when the others must stand in.")
         found.append(
@@ -186,4 +189,4 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
         for place, subset in enumerate(settings.asked)
     }
     data = pd.DataFrame({"row": [sheet.where(row) for row in complete.tolist()], **estimates})
-    return Report(tr("What the schedule model goes by"), verdict, found, data)
+    return Report(title, verdict, found, data)
