@@ -30,7 +30,7 @@ def evaluate(
     language
         The language of the report.
     """
-    from postharvest.cli.scores import print_scores
+    from postharvest.cli.scores import Scores, print_scores
     from postharvest.jobs.trained import load
     from postharvest.model.verdict import verdict
     from postharvest.parallel import cluster
@@ -48,5 +48,5 @@ def evaluate(
             print(dumps(evaluation.summary(), indent=1))
         else:
             print(*verdict(evaluation, loaded.file.manifest), sep="\n")
-            print_scores(evaluation.summary())
+            print_scores(Scores.model_validate(evaluation.summary()))
     return 1 if evaluation.figures.get("rows_unreadable") else 0

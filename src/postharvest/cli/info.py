@@ -4,6 +4,7 @@ from json import dumps
 from pathlib import Path
 
 from postharvest.cli.arguments import Json
+from postharvest.errors import InputError
 
 
 def info(model: Path, /, *, json: Json = False) -> None:
@@ -20,7 +21,14 @@ def info(model: Path, /, *, json: Json = False) -> None:
     if json:
         print(dumps(manifest.model_dump(mode="json"), indent=1))
         return
-    from postharvest.cli.scores import print_recalibration, print_scores
+    from pydantic import ValidationError
+
+    from postharvest.cli.scores import Scores, print_recalibration, print_scores
+
+    try:
+        scores = Scores.model_validate(manifest.scores)
+    except ValidationError as error:
+        raise InputError(f"{model} is damaged (its scores). Copy it again.") from error
 
     def described(name: str, detail: str) -> str:
         return f"{name} ({detail})" if detail else name
@@ -40,7 +48,7 @@ def info(model: Path, /, *, json: Json = False) -> None:
     }
     print(*(f"{name + ':':<12}{value}" for name, value in facts.items() if value), sep="\n")
     print("\nScores on groups held out in training:")
-    print_scores(manifest.scores)
-    if isinstance(recalibration := manifest.scores.get("recalibration"), dict):
+    print_scores(scores)
+    if scores.recalibration:
         print()
-        print_recalibration(recalibration)
+        print_recalibration(scores.recalibration)

@@ -17,7 +17,7 @@ def recalibrate(model: Path, sheet: Path, /, *, output: Output) -> None:
     output
         The corrected model, NAME.phm.
     """
-    from postharvest.cli.scores import print_recalibration
+    from postharvest.cli.scores import Recalibration, print_recalibration
     from postharvest.jobs.recalibration import recalibrate as correct
     from postharvest.jobs.trained import load
 
@@ -25,5 +25,5 @@ def recalibrate(model: Path, sheet: Path, /, *, output: Output) -> None:
     check_outputs([output], [model, sheet])
     corrected = correct(load(model), sheet)
     corrected.save(output)
-    print_recalibration(corrected.info()["scores"]["recalibration"])
+    print_recalibration(Recalibration.model_validate(corrected.info()["scores"]["recalibration"]))
     print(f"\nModel: {output}")
