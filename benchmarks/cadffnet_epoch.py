@@ -13,11 +13,11 @@ from benchmarks.common import DATA, show
 from postharvest.jobs.photos import PhotoRecipe
 from postharvest.networks import CADFFNet
 from postharvest.networks.photo import IMAGENET_MEAN, IMAGENET_STD, PhotoNetwork
+from postharvest.training.augmentation import flips
 from postharvest.training.loop import Examples, Recipe, train_network
 from postharvest.training.methods.cadffnet import Body
 from postharvest.training.options.cadffnet import CadffnetOptions
 from postharvest.training.photo_cache import load_photos
-from postharvest.training.photo_network import flips
 
 PAIRS, BATCH, EPOCHS = 32, 16, 3
 LEAVES = [DATA / "large-leaves" / name for name in ("green_1.jpg", "green_2.jpg", "brown.jpg")]

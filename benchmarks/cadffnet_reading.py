@@ -1,39 +1,47 @@
 """Two 3120x2080 JPEGs to a CADFFNet-18 reading, against Pillow with eager PyTorch and with a plain export.
 
 Usage: python -m benchmarks.cadffnet_reading FOLDER
-The first run briefly trains a full-size model on a tenth of the avocado rows, and keeps it in the folder.
+The first run trains a full-size model for an epoch on a few simulated leaves, since the time does not depend
+on its weights, and keeps it in the folder.
 """
 
 import sys
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
 import pandas as pd
 import torch
 
 import postharvest
-from benchmarks.cadffnet_avocado import COLUMNS
 from benchmarks.cadffnet_epoch import LEAVES, plain_load
-from benchmarks.common import DATA, best_times, show
+from benchmarks.common import best_times, show
 from postharvest.files.photos import decode_photo
 from postharvest.files.sheets import read_sheet
+from postharvest.jobs.photo_model import read_rows
+from postharvest.model.file import ModelFile
 from postharvest.networks import CADFFNet
+from postharvest.simulation.leaves import simulate
 from postharvest.training.loop import export_onnx
+from postharvest.training.loop.int8 import to_int8
 
 PAIR = LEAVES[:2]
 
 
 def models(folder):
-    """The same weights as `train` saves them by default, and with --no-int8."""
-    paths = {folder / "default.phm": True, folder / "no-int8.phm": False}
-    for path, int8 in paths.items():
-        if not path.exists():
-            sheet = read_sheet(DATA / "avocado" / "train.csv")
-            options = COLUMNS | {"method": "cadffnet", "epochs": 1, "int8": int8, "work_dir": folder / "work"}
-            postharvest.train("moisture", sheet.take(np.arange(0, len(sheet), 10)), **options).save(path)
-    return list(paths)
+    """The same weights with 8-bit layers from 128 channels up, as `train` tries first, and with --no-int8."""
+    small, full = folder / "int8.phm", folder / "no-int8.phm"
+    if not small.exists():
+        sheet = simulate(folder / "leaves", 0, batches=5, leaves=4)
+        columns = {"target": "moisture", "group": "batch", "use": "position"}
+        model = postharvest.train(
+            "moisture", sheet, **columns, method="cadffnet", epochs=1, scoring_folds=1, int8=False
+        )
+        model.save(full)
+        feed = read_rows(model.file, read_sheet(sheet).take([0, 1]), keep=["pixels", "columns"]).kept
+        graphs = {"network_0": to_int8(model.file.graphs["network_0"], [feed], 128)}
+        ModelFile(model.file.manifest, graphs, model.file.arrays).save(small)
+    return small, full
 
 
 def main(folder):
@@ -65,7 +73,7 @@ def main(folder):
         )
 
     contenders = {"Pillow + eager PyTorch": eager, "Pillow + plain ONNX export": exported}
-    row = pd.DataFrame({"front": [str(PAIR[0])], "back": [str(PAIR[1])], "storage": ["T20"]})
+    row = pd.DataFrame({"front": [str(PAIR[0])], "back": [str(PAIR[1])], "position": ["middle"]})
     for path in paths:
         model = postharvest.load(path)
         contenders[f"ours: {path.stem}, {model.file.size() / 1e6:.0f} MB"] = partial(model.predict, row)

@@ -86,6 +86,9 @@ def prepare() -> None:
     large.to_csv("large/leaves.csv", index=False)
     for times in (3, 10, 30):
         pd.concat([small] * times).to_csv(f"small/{100 * times}.csv", index=False)
+    frames = pd.read_csv("frames/frames.csv")
+    seasons = [frames.assign(cure=frames["cure"] + f"-{season}") for season in range(600 // len(frames) + 1)]
+    pd.concat(seasons).head(600).to_csv("frames/600.csv", index=False)
 
 
 def cold() -> None:
@@ -130,8 +133,10 @@ def calls() -> None:
 def cores() -> None:
     everywhere, rows = psutil.Process().cpu_affinity(), []
     for line in (
-        "predict stack.phm small/3000.csv -o out.csv",
-        "predict blend.phm small/1000.csv -o out.csv",
+        "predict stack.phm small/leaves.csv -o out.csv",
+        "predict stack.phm small/1000.csv -o out.csv",
+        "predict blend.phm small/300.csv -o out.csv",
+        "predict stage.phm frames/600.csv -o out.csv",
     ):
         seconds = []
         for count in (1, 2):

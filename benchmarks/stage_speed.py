@@ -2,6 +2,7 @@
 
 Run `python -m benchmarks.stage_speed [speed|memory] [MODEL]`. The frames are simulated. Without a model file,
 a TCSRNet is trained for one epoch, since neither figure depends on its weights.
+`memory` takes any stage model.
 """
 
 import io
@@ -22,6 +23,7 @@ from postharvest.parallel import cores
 from postharvest.simulation.frames import draw_frame, simulate
 
 FRAMES = 32
+FULL_HD, SMALL = (1920, 1080), (320, 240)
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 # A child's peak starts from its parent's size on Linux, so a small process stands between.
 PEAK_OF = (
@@ -30,10 +32,10 @@ PEAK_OF = (
 )
 
 
-def write_frames(folder, count):
+def write_frames(folder, count, size=FULL_HD):
     paths = [folder / f"frame{index}.jpg" for index in range(count)]
     for index, path in enumerate(paths):
-        frame = draw_frame(min(1, 2.5 * index / count), index / count, seed=index, size=(1920, 1080))
+        frame = draw_frame(min(1, 2.5 * index / count), index / count, seed=index, size=size)
         Image.fromarray(frame).save(path, quality=85)
     return paths
 
@@ -92,29 +94,29 @@ def speed(model_path, folder):
     )
 
 
-def memory(model_path, folder, counts=(2000, 20000)):
-    originals, rows = write_frames(folder, 10), []
-    for index in range(max(counts)):
-        os.link(originals[index % 2000 // 200], folder / f"{index}.jpg")
-    for count in counts:
-        index = np.arange(count)
-        sheet = pd.DataFrame(
-            {"cure": index // 2000, "hour": index % 2000 / 12, "photo": [f"{i}.jpg" for i in index]}
-        )
-        sheet.to_csv(folder / "frames.csv", index=False)
-        command = [
-            "postharvest",
-            "predict",
-            model_path,
-            folder / "frames.csv",
-            "--group",
-            "cure",
-            "--time",
-            "hour",
-        ]
-        run = [sys.executable, "-c", PEAK_OF, *command, "-o", folder / f"out{count}.csv"]
-        peak = int(subprocess.run(run, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1])
-        rows.append({"frames": count, "peak MB": peak * 1024 / 1e6})
+def peak_megabytes(model_path, folder, size, count):
+    """Each cure has 2,000 frames, which are links to ten pictures."""
+    folder.mkdir()
+    originals, index = write_frames(folder, 10, size), np.arange(count)
+    for row in index:
+        os.link(originals[row % 2000 // 200], folder / f"{row}.jpg")
+    sheet = {"cure": index // 2000, "hour": index % 2000 / 12, "photo": [f"{row}.jpg" for row in index]}
+    pd.DataFrame(sheet).to_csv(folder / "frames.csv", index=False)
+    command = [sys.executable, "-m", "postharvest", "predict", model_path, folder / "frames.csv"]
+    command += ["--group", "cure", "--time", "hour", "-o", folder / "out.csv"]
+    run = subprocess.run([sys.executable, "-c", PEAK_OF, *command], check=True, stdout=subprocess.PIPE)
+    return int(run.stdout) * 1024 / 1e6
+
+
+def memory(model_path, folder, runs=((FULL_HD, 200), (SMALL, 500), (SMALL, 20000))):
+    rows = [
+        {
+            "size": size,
+            "frames": count,
+            "peak MB": peak_megabytes(model_path, folder / str(count), size, count),
+        }
+        for size, count in runs
+    ]
     show("Peak memory of `postharvest predict`, tracking included (Linux)", rows)
 
 
