@@ -83,6 +83,13 @@ def test_the_order_of_rows_and_columns_and_the_future_change_nothing(model, new_
     pd.testing.assert_frame_equal(model.predict(early)[PREDICTED], expected.loc[early.index])
 
 
+def test_a_log_of_several_blocks_of_rows_reads_as_its_cures_do(model, new_log):
+    gappy = new_log.assign(weight_loss=np.nan)
+    parts = [table.assign(cure=table.cure + f"-{n}") for n, table in enumerate([new_log, gappy] * 2)]
+    expected = pd.concat(map(model.predict, parts), ignore_index=True)
+    pd.testing.assert_frame_equal(model.predict(pd.concat(parts, ignore_index=True)), expected)
+
+
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [

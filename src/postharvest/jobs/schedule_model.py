@@ -25,7 +25,7 @@ from postharvest.model.file import ModelFile
 from postharvest.model.flags import Flag, join_flags, unreadable
 from postharvest.model.fusion import Fusion, Inputs, Method, Subset
 from postharvest.model.intervals import Interval
-from postharvest.model.lssvm import squared_distances
+from postharvest.model.lssvm import row_blocks, squared_distances
 from postharvest.model.manifest import Manifest
 
 Role = Literal["switch", "dry", "wet"]
@@ -134,7 +134,7 @@ class ScheduleModel:
         far = np.zeros_like(inputs.present)
         for index, (sensor, block) in enumerate(zip(self.settings.sensors, inputs.sensors, strict=True)):
             references = self.file.arrays[f"reference{index}"]
-            for rows in np.array_split(np.arange(len(block)), len(block) // 4096 + 1):
+            for rows in row_blocks(len(block)):
                 far[rows, index] = reference_distances(block[rows], references).min(axis=1) > sensor.farthest
         return far
 

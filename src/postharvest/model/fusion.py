@@ -8,7 +8,7 @@ import numpy as np
 
 from postharvest.model.anfis import ANFIS
 from postharvest.model.arrays import Array
-from postharvest.model.lssvm import LSSVM
+from postharvest.model.lssvm import LSSVM, row_blocks
 
 Method = Literal["hybrid", "decision", "feature", "weighted-sum"]
 Subset = tuple[int, ...]
@@ -119,14 +119,13 @@ class Fusion:
     def predict(self, inputs: Inputs, targets: int) -> Array:
         """[rows, targets]; NaN where no sensor is left."""
         outputs = np.full((len(inputs.context), targets), np.nan)
-        for fallback, rows in self.routes(inputs):
-            if not len(rows):
-                continue
-            if fallback is None:
-                outputs[rows] = self.combine(self.opinions(inputs.take(rows)))
-            else:
-                subset = self.fallbacks[fallback]
-                outputs[rows] = self.experts[subset].predict(inputs.take(rows).joined(subset))
+        for fallback, routed in self.routes(inputs):
+            for rows in (routed[part] for part in row_blocks(len(routed))):
+                if fallback is None:
+                    outputs[rows] = self.combine(self.opinions(inputs.take(rows)))
+                else:
+                    subset = self.fallbacks[fallback]
+                    outputs[rows] = self.experts[subset].predict(inputs.take(rows).joined(subset))
         return outputs
 
     def to_arrays(self) -> dict[str, Array]:

@@ -6,7 +6,12 @@ import numpy as np
 
 from postharvest.model.arrays import Array
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 512
+
+
+def row_blocks(count: int) -> list[slice]:
+    """So few rows at a time that a table of rows by centres stays small, however long the log."""
+    return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, count, _ROWS_AT_ONCE)]
 
 
 def squared_distances(first: Array, second: Array) -> Array:
@@ -33,8 +38,7 @@ class LSSVM(NamedTuple):
     def predict(self, rows: Array) -> Array:
         """[rows, targets]."""
         outputs = np.empty((len(rows), len(self.bias)))
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
+        for part in row_blocks(len(rows)):
             distances = squared_distances((rows[part] - self.mean) / self.scale, self.centres)
             for target, sigma in enumerate(self.sigma):
                 outputs[part, target] = kernel(distances, sigma) @ self.weights[:, target]
