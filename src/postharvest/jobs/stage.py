@@ -21,7 +21,9 @@ from postharvest.model.columns import class_indices, encode_values, groups_if_gi
 from postharvest.model.evaluation import Evaluation, Outcome
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import UNREADABLE, Flag, join_flags
+from postharvest.model.kernel import softmax
 from postharvest.model.manifest import Manifest, Target
+from postharvest.model.past import Fading, PastReader
 from postharvest.model.row_counts import count_rows
 from postharvest.model.stage_changes import stage_changes, steps_back, summarise_changes
 from postharvest.model.tracker import Followed, Tracker, Verdict, follow, timelines
@@ -43,17 +45,24 @@ class StageSettings(BaseModel):
     temperature: PositiveFloat
     """Logits divided by this give calibrated chances."""
     tracker: Tracker | None = None
+    past: Fading | None = None
+    """Given where tracking also compares each frame with earlier ones."""
+
+    def past_reader(self, file: ModelFile) -> PastReader | None:
+        return PastReader.stored(self.past, file.arrays) if self.past else None
 
 
 def chances(logits: Array, temperature: float) -> Array:
-    odds = np.exp((logits - logits.max(axis=1, keepdims=True)).astype(np.float64) / temperature)
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    return softmax(logits.astype(np.float64) / temperature)
+
+
+def skipped(flags: Sequence[Sequence[Flag]]) -> Array:
+    return np.array([any(flag.kind in SKIPPED_KINDS for flag in row) for row in flags], dtype=bool)
 
 
 def usable(frames: Array, flags: Sequence[Sequence[Flag]]) -> Array:
     """The frames' chances, with NaN in those that the tracker must skip."""
-    skipped = np.array([any(flag.kind in SKIPPED_KINDS for flag in row) for row in flags], dtype=bool)
-    return np.where(skipped[:, None], np.nan, frames)
+    return np.where(skipped(flags)[:, None], np.nan, frames)
 
 
 @dataclass(frozen=True)
@@ -176,14 +185,16 @@ def _timelines_to_track(manifest: Manifest, sheet: Sheet, options: PredictOption
 def _read(file: ModelFile, sheet: Sheet, options: PredictOptions) -> Readings:
     settings = file.manifest.part("stage", StageSettings)
     when = _timelines_to_track(file.manifest, sheet, options)  # a bad time is refused before the slow part
-    outputs = read_rows(file, sheet)
+    past = settings.past_reader(file) if when else None
+    outputs = read_rows(file, sheet, keep=["look"] if past else [])
     readings = Readings(
         file.manifest.targets[0], chances(outputs.output, settings.temperature), outputs.flags
     )
     if when and settings.tracker:
-        readings.adopt(
-            follow(settings.tracker, usable(readings.frames, outputs.flags), when.hours, when.lines), when
-        )
+        frames = usable(readings.frames, outputs.flags)
+        if past and outputs.read.any():
+            frames = past.follow(frames, outputs.kept["look"], when.hours, when.lines)
+        readings.adopt(follow(settings.tracker, frames, when.hours, when.lines), when)
     return readings
 
 
@@ -236,6 +247,7 @@ class StageReader:
         self.file = file
         self.stages = file.manifest.targets[0].classes
         self._settings = file.manifest.part("stage", StageSettings)
+        self._past = self._settings.past_reader(file)
 
     def read(
         self,
@@ -248,7 +260,7 @@ class StageReader:
         if len(photos) != len(views := self.file.manifest.views):
             raise InputError(f"The model reads {len(views)} views ({', '.join(views)}), not {len(photos)}.")
         columns, column_flags = encode_values(inputs or {}, self.file.manifest.inputs)
-        outputs = read_photos(self.file, [photos], columns)
+        outputs = read_photos(self.file, [photos], columns, keep=["look"])
         frames, flags = chances(outputs.output, self._settings.temperature), outputs.flags[0] + column_flags
         alone = self.stages[frames[0].argmax()] if outputs.read[0] else None
         frame = usable(frames, [flags])[0]
@@ -257,11 +269,14 @@ class StageReader:
             return StageReading(
                 alone if used else None, float(frame.max()) if used else None, alone, used, flags, {}
             )
+        past = (state or {}).get("past")
+        if self._past and used:
+            frame, past = self._past.step(past, frame, outputs.kept["look"][0], hours)
         track, verdict = tracker.step(tracker.restore(state, self.stages), frame if used else None, hours)
         flags += _tracking_flags(verdict, alone or "", track is not None)
         if track is None:
             return StageReading(None, None, alone, used, flags, {})
-        state = tracker.save(track, self.stages)
+        state = tracker.save(track, self.stages) | ({"past": past} if past else {})
         return StageReading(self.stages[track.stage], track.confidence, alone, used, flags, state)
 
     def correct(self, stage: str, hours: float) -> dict[str, Any]:

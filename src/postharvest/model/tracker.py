@@ -1,14 +1,14 @@
 """Follow a cure through its stages, one frame at a time and from past frames only.
 
-At each of several paces, the cure's path is cut into cells of equal length.
-The tracker holds a belief over the cell and the
-cure's pace: time moves it forward, and each frame re-weights it. That belief is pooled with the latest
-frame's own view, and a few rules then decide the stage shown.
+At each of several paces, the cure's path is cut into cells of equal length. The tracker holds a belief over
+the cell and the cure's pace: time moves it forward, and each frame re-weights it. That belief is pooled with
+the latest frame's own view, and a few rules then decide the stage shown.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -191,8 +191,13 @@ class Tracker(BaseModel):
 
     def save(self, track: Track, stages: Sequence[str]) -> dict[str, Any]:
         """Plain JSON, keyed by the stages' names so that another model's tracker can go on from it."""
-        rows = list(zip(track.belief.round(9), self._stage_of, strict=True))
-        belief = {name: [row[of == index].tolist() for row, of in rows] for index, name in enumerate(stages)}
+        rows = list(
+            zip(track.belief.round(9).tolist(), _running(self._cells).astype(int).tolist(), strict=True)
+        )
+        belief = {
+            name: [row[edges[index] : edges[index + 1]] for row, edges in rows]
+            for index, name in enumerate(stages)
+        }
         frame = track.last_frame
         return {
             "stage": stages[track.stage],
@@ -216,8 +221,8 @@ class Tracker(BaseModel):
         parts = [state["belief"].get(name, nothing) for name in stages]
         belief = np.array(
             [
-                np.hstack(list(map(_recut, saved, cells)))
-                for cells, *saved in zip(self._cells, *parts, strict=True)
+                list(chain.from_iterable(map(_recut, saved, cells)))
+                for cells, *saved in zip(self._cells.tolist(), *parts, strict=True)
             ]
         )
         return Track(
@@ -248,12 +253,12 @@ def _running(values: Floats) -> Floats:
     return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
 
 
-def _recut(belief: list[float], cells: int) -> Floats:
+def _recut(belief: list[float], cells: int) -> list[float]:
     """Share one stage's belief among another number of cells."""
     if len(belief) == cells:
-        return np.array(belief)
+        return belief
     old, new = np.linspace(0, 1, len(belief) + 1), np.linspace(0, 1, cells + 1)
-    return np.diff(np.interp(new, old, _running(np.array(belief))))
+    return list(np.diff(np.interp(new, old, _running(np.array(belief)))))
 
 
 @dataclass(frozen=True)

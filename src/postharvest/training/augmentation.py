@@ -1,4 +1,4 @@
-"""TCSRNet's augmentation: what a camera's mounting, steam and lamp do to a frame, several at once."""
+"""Augmentation: mirror images, and what a camera's mounting, steam and lamp do to a frame."""
 
 import math
 from functools import partial
@@ -10,12 +10,21 @@ from torch.nn import functional
 from postharvest.training.loop import Batch
 from postharvest.training.loop.run import Augment
 from postharvest.training.options.stage import Augmentation
-from postharvest.training.photo_network import flips
 
 TURN, ZOOM, SHIFT, SHEAR = math.radians(25), 0.12, 0.05, 0.08
 BRIGHTNESS, CONTRAST, SATURATION = 0.15, 0.2, 0.2
 MOST_NOISE = 8.0  # in levels of 255
 BLURRED_SHARE = NOISY_SHARE = 0.25
+
+
+def flips(batch: Batch) -> Batch:
+    """Mirror each row left to right and top to bottom at random, all its views alike."""
+    pixels = batch["pixels"]
+    mirrors = (torch.rand(len(pixels), 2) < 0.5).tolist()
+    flipped = [
+        row.flip([axis for axis in (1, 2) if on[axis - 1]]) for row, on in zip(pixels, mirrors, strict=True)
+    ]
+    return batch | {"pixels": torch.stack(flipped)}
 
 
 def _within(limit: float, images: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ from postharvest.reports.page import Section
 from postharvest.training.clock import fit_clock
 from postharvest.training.options.common import PhotoOptions
 from postharvest.training.photo_cache import load_photos
-from postharvest.training.samples import Fitted, PhotoSamples
+from postharvest.training.samples import Fitted, Looks, PhotoSamples
 from postharvest.training.trained import check_export, require_variation, start_manifest, training_groups
 
 _MOST_EMBEDDED_ROWS = 600
@@ -49,6 +49,8 @@ class PhotoFit:
     """Per row of the sheet."""
     notes: list[str]
     sections: list[Section]
+    looks: Looks | None
+    """Per sample."""
 
     def by_sheet_row(self, values: Array) -> Array:
         """Per-sample values laid out over the sheet's rows, with NaN in those left out."""
@@ -174,5 +176,13 @@ def fit_photo_model(
         flags[row] = [flag for some in found for flag in some]
     baselines = {clock_name(manifest): clock.held_out}
     return PhotoFit(
-        file, samples, rows, fitted.held_out, baselines, flags, notes + fitted.notes, fitted.sections
+        file,
+        samples,
+        rows,
+        fitted.held_out,
+        baselines,
+        flags,
+        notes + fitted.notes,
+        fitted.sections,
+        fitted.looks,
     )

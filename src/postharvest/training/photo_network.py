@@ -17,12 +17,14 @@ from postharvest.model.runtime import Session
 from postharvest.networks.photo import IMAGENET_MEAN, IMAGENET_STD, ExplainedNetwork, PhotoNetwork
 from postharvest.parallel import inside_task
 from postharvest.progress import track
+from postharvest.training.augmentation import flips
 from postharvest.training.loop import Batch, Examples, History, Recipe, run_network, train_network
 from postharvest.training.loop.curves import learning_curves
 from postharvest.training.loop.examples import even_batches
 from postharvest.training.loop.export import export_chain
 from postharvest.training.loop.int8 import to_int8
 from postharvest.training.loop.run import Augment, Loss
+from postharvest.training.mixing import error
 from postharvest.training.network_splits import NetworkSplit, network_splits
 from postharvest.training.ranks import writes_files
 from postharvest.training.samples import Fitted, PhotoSamples
@@ -39,16 +41,6 @@ _INT8_WIDTHS = (128, 256, 512, 1024)
 _SAME_ERROR = 1.001
 _MOST_DRIFT = 0.2
 """Of the full network's error."""
-
-
-def flips(batch: Batch) -> Batch:
-    """Mirror each row left to right and top to bottom at random, all its views alike."""
-    pixels = batch["pixels"]
-    mirrors = (torch.rand(len(pixels), 2) < 0.5).tolist()
-    flipped = [
-        row.flip([axis for axis in (1, 2) if on[axis - 1]]) for row, on in zip(pixels, mirrors, strict=True)
-    ]
-    return batch | {"pixels": torch.stack(flipped)}
 
 
 def _squared_error(output: torch.Tensor, batch: Batch) -> torch.Tensor:
@@ -77,19 +69,14 @@ class _Data:
         return np.concatenate([session.run(self.feed(batch))["output"].copy() for batch in batches])
 
 
-def _error(output: Array, y: Array) -> float:
-    """Mean absolute error, or the share of wrong classes."""
-    return float(np.mean(np.abs(_reading(output) - y) if output.shape[1] == 1 else _reading(output) != y))
-
-
 def _reading(output: Array) -> Array:
     return np.asarray(output[:, 0] if output.shape[1] == 1 else output.argmax(1))
 
 
 def int8_is_as_good(small: Array, full: Array, y: Array) -> bool:
     """Its error must not rise, and it must stay near the full network: on few groups, luck can win."""
-    error = _error(full, y)
-    return _error(small, y) <= _SAME_ERROR * error and _error(small, _reading(full)) <= _MOST_DRIFT * error
+    usual = error(full, y)
+    return error(small, y) <= _SAME_ERROR * usual and error(small, _reading(full)) <= _MOST_DRIFT * usual
 
 
 def _try_int8(
@@ -103,7 +90,7 @@ def _try_int8(
         if small is None:
             break
         output = data.through_graph(small, split.stopping)
-        errors = {"small": f"{_error(output, y):.4g}", "full": f"{_error(full_output(), y):.4g}"}
+        errors = {"small": f"{error(output, y):.4g}", "full": f"{error(full_output(), y):.4g}"}
         if int8_is_as_good(output, full_output(), y):
             note = tr(
                 "Layers of {width} channels or more are stored in 8 bits: the error is {small}, "

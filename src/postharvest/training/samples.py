@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from postharvest.jobs.photos import PhotoRecipe
 from postharvest.model.arrays import Array
@@ -37,10 +37,18 @@ class PhotoSamples:
         return inputs if self.pixels is None else inputs | {"pixels": self.pixels[rows]}
 
 
+class Looks(NamedTuple):
+    """Each row's `look`: a short description of it, made without its measured value."""
+
+    final: Array
+    by_fold: list[tuple[Array, Array]]
+    """A fold's held-out rows, and every row's look as learned without them."""
+
+
 @dataclass
 class Fitted:
     graphs: dict[str, bytes]
-    """In running order. The last gives `output`; any may give `embedding` and `heat`."""
+    """In running order. The last gives `output`; any may give `embedding`, `heat` and `look`."""
     held_out: Array
     """`output` for each row from a model that never saw its group; NaN for rows never held out."""
     check_rows: Array
@@ -50,6 +58,8 @@ class Fitted:
     """The largest difference allowed in that check: in deviations of a number target, or in logits."""
     embedding: Array | None = None
     """Each row's `embedding`, if at hand. Otherwise the graphs are run on some of the rows to get it."""
+    looks: Looks | None = None
+    """For ordered stages, where the graphs give `look`."""
     arrays: dict[str, Array] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     """Added to the manifest's, under a key of the method's own."""

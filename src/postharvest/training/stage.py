@@ -5,13 +5,15 @@ from functools import partial
 import numpy as np
 
 from postharvest.files.sheets import Sheet
-from postharvest.jobs.stage import Readings, StageSettings, Timelines, chances, usable
+from postharvest.jobs.stage import Readings, StageSettings, Timelines, chances, skipped, usable
 from postharvest.jobs.trained import with_results
 from postharvest.language import tr
 from postharvest.model.arrays import Array
-from postharvest.model.tracker import Tracker
+from postharvest.model.past import Fading
+from postharvest.model.tracker import Tracker, timelines
 from postharvest.training.calibration import fit_temperature
 from postharvest.training.options.stage import Options
+from postharvest.training.past import fit_past
 from postharvest.training.photo_model import PhotoFit, fit_photo_model
 from postharvest.training.splits import group_folds
 from postharvest.training.stage_classes import read_classes, require_groups
@@ -32,13 +34,24 @@ def _calibrate(fit: PhotoFit) -> tuple[float, Array]:
     return fit_temperature(logits[clear], samples.y[clear]), fit.by_sheet_row(held_out)
 
 
-def _learn_tracker(
-    sheet: Sheet, readings: Readings, y: Array, when: Timelines | None, notes: list[str]
-) -> Tracker | None:
+def _learn_past(fit: PhotoFit, readings: Readings, when: Timelines, seed: int) -> tuple[Fading | None, Array]:
+    """Also returns the held-out chances, revised by each group's earlier frames if that helps."""
+    hours = np.where(skipped(fit.flags), np.nan, when.hours)[fit.rows]
+    lines, frames = timelines(when.groups[fit.rows], hours), readings.frames[fit.rows]
+    learned = fit.looks and fit_past(fit.looks, frames, fit.samples.y, hours, lines, seed)
+    if not learned:
+        return None, readings.frames
+    fit.file.arrays |= learned[0].arrays()
+    return learned[0].fading, fit.by_sheet_row(learned[1])
+
+
+def _learn_tracking(
+    sheet: Sheet, fit: PhotoFit, readings: Readings, y: Array, when: Timelines | None, seed: int
+) -> tuple[Tracker | None, Fading | None]:
     """Also gives the readings their tracked, held-out stages."""
-    untimed = untimed_tracker(y[np.isfinite(y)], len(readings.target.classes))
     if when is None:
-        return untimed
+        return untimed_tracker(y[np.isfinite(y)], len(readings.target.classes)), None
+    notes = fit.notes
     if len(undated := np.flatnonzero(np.isfinite(y) & np.isnan(when.hours))):
         text = tr("{count} rows have no time and were not tracked.", count=len(undated))
         notes.append(f"{text} {sheet.where(undated[0])}")
@@ -51,13 +64,14 @@ def _learn_tracker(
             row=sheet.where(first),
         )
         notes.append(text)
-        return None
-    learned = fit_tracker(usable(readings.frames, readings.flags), y, when.hours, when.lines)
+        return None, None
+    fading, frames = _learn_past(fit, readings, when, seed)
+    learned = fit_tracker(usable(frames, readings.flags), y, when.hours, when.lines)
     if learned is None:
         notes.append(tr("No group changes its stage over time, so this model does not track."))
-        return None
+        return None, None
     readings.adopt(learned[1], when)
-    return learned[0]
+    return learned[0], fading
 
 
 def train(sheet: Sheet, options: Options) -> TrainedModel:
@@ -75,12 +89,14 @@ def train(sheet: Sheet, options: Options) -> TrainedModel:
     fit = fit_photo_model("stage", sheet, options, target, y, module, check)
     temperature, frames = _calibrate(fit)
     readings = Readings(target, frames, fit.flags)
-    tracker = _learn_tracker(sheet, readings, y, when, fit.notes) if target.ordered else None
+    tracker, fading = (
+        _learn_tracking(sheet, fit, readings, y, when, options.seed) if target.ordered else (None, None)
+    )
     if when and not target.ordered and not options.order:
         fit.notes.append(
             tr("The classes have no order, so this model does not track. --order gives them one.")
         )
-    settings = StageSettings(temperature=temperature, tracker=tracker)
+    settings = StageSettings(temperature=temperature, tracker=tracker, past=fading)
     fit.file.manifest.settings["stage"] = settings.model_dump(mode="json")
 
     evaluation = readings.score(

@@ -7,9 +7,9 @@ from postharvest.model.manifest import InputColumn, Target
 from postharvest.training.blend import kernels
 from postharvest.training.blend.kernels import Kernel, KernelRidges, Space
 from postharvest.training.blend.members import Inputs
-from postharvest.training.blend.mixing import fit_weights
 from postharvest.training.blend.stack import fit_stack
 from postharvest.training.clock import fit_clock
+from postharvest.training.mixing import fit_weights
 from postharvest.training.samples import PhotoSamples
 
 NUMBER = Target(name="moisture")

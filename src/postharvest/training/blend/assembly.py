@@ -44,7 +44,7 @@ class _LinearHeat(nn.Module):
 
 
 class Blend(nn.Module):
-    """Gives `output` and, with a network, `embedding` and `heat`."""
+    """Gives `output`; with a network, `embedding` and `heat`; and for ordered stages, `look`."""
 
     weights: Tensor
 
@@ -58,6 +58,7 @@ class Blend(nn.Module):
     ) -> None:
         super().__init__()
         self.members, self.views, self.describer = stack.members, len(samples.views), describer
+        self.gives_look = stack.looks is not None
         self.tuned = tuning.network if tuning else None
         self.shares: list[float] = tuning.weights.tolist() if tuning else []
         self.register_buffer("weights", torch.as_tensor(stack.weights[:, None], dtype=torch.float32))
@@ -67,15 +68,17 @@ class Blend(nn.Module):
 
     def forward(
         self, features: Tensor, columns: Tensor, trees: Tensor, clock: Tensor, pixels: Tensor | None = None
-    ) -> tuple[Tensor, ...]:
-        described = None
+    ) -> dict[str, Tensor]:
+        features, described = features.unflatten(1, (self.views, -1)), None
         if self.describer is not None and pixels is not None:
             described, maps = self.describer.describe(pixels)
-        opinions = self.members(features.unflatten(1, (self.views, -1)), columns, described, trees, clock)
-        output = (opinions * self.weights).sum(1)
+        output = (self.members(features, columns, described, trees, clock) * self.weights).sum(1)
+        look = {"look": self.members.look(features, columns, described)} if self.gives_look else {}
         if described is None:
-            return (output,)
+            return {"output": output, **look}
         if self.tuned is None:
-            return output, described.flatten(1), self.heat(maps, output.argmax(1))
-        tuned, _, heat = self.tuned(pixels, columns)
-        return self.shares[0] * output + self.shares[1] * tuned, described.flatten(1), heat
+            heat = self.heat(maps, output.argmax(1))
+        else:
+            tuned, _, heat = self.tuned(pixels, columns)
+            output = self.shares[0] * output + self.shares[1] * tuned
+        return {"output": output, "embedding": described.flatten(1), "heat": heat, **look}

@@ -21,9 +21,10 @@ TREES = phrase("Colour and texture, boosted trees")
 CLOCK = phrase("No photo: the sheet's columns, or a constant")
 
 _LOOSELY, _CLOSELY = {"categories": 0.15, "numbers": 0.3}, {"categories": 1.0, "numbers": 10.0}
+_PHOTO_RATE = 0.4
 # The mix chooses among these, so nothing else is searched. Low rates are nearly linear, and suit few groups.
 _KERNELS = [
-    Kernel({"photos": 0.4, **_LOOSELY}, 0.05),
+    Kernel({"photos": _PHOTO_RATE, **_LOOSELY}, 0.05),
     Kernel({"photos": 0.15, "categories": 0.05, "numbers": 0.1}, 0.005),
     Kernel({"photos": 0.03, "categories": 0.03, "numbers": 0.03}, 0.1),
     Kernel({"colour": 0.3, **_LOOSELY}, 0.05),
@@ -39,6 +40,7 @@ _USUAL_WEIGHTS = {ALL_FEATURES: 4.0, COLOUR: 1.0, TREES: 4.0, CLOCK: 0.1}
 _NETWORK_SHARE = 2 / 3  # of the distance between two photos
 _LOGITS_PER_SCORE = 8.0
 _LEAST_CHANCE = 1e-3
+_LOOK_DIRECTIONS = 96
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,13 @@ class Members(nn.Module):
             position = (fits * stages).sum(2, keepdim=True)
             opinions.append(-(stages - position).square())
         return torch.cat([*opinions, (boosted + _LEAST_CHANCE).log()], 1)
+
+    def look(self, features: Tensor, columns: Tensor, described: Tensor | None) -> Tensor:
+        """The main directions of the photos' space, then the columns' spaces."""
+        parts = self._parts(features, columns, described)
+        places = {name: centres.space(parts[name]) for name, centres in self.ridges.centres.items()}
+        by_kind = [places[kind] * (_LOOSELY[kind] / _PHOTO_RATE) ** 0.5 for kind in self.column_kinds]
+        return torch.cat([places["photos"][:, -_LOOK_DIRECTIONS:], *by_kind], 1)
 
     def tree_outputs(self, inputs: Inputs) -> dict[str, Array]:
         return {"trees": self.trees.predict(inputs.table), "clock": self.clock.predict(inputs.columns)}

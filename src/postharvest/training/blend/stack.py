@@ -8,8 +8,8 @@ import numpy as np
 from postharvest.model.arrays import Array
 from postharvest.progress import track
 from postharvest.training.blend.members import Inputs, Members
-from postharvest.training.blend.mixing import error, fit_weights, mix
-from postharvest.training.samples import PhotoSamples
+from postharvest.training.mixing import error, fit_weights, mix
+from postharvest.training.samples import Looks, PhotoSamples
 from postharvest.training.splits import group_folds, scored_outside
 
 
@@ -21,6 +21,7 @@ class Stack:
     opinions: Array
     """[rows, opinions, outputs], each from members that never saw the row's group."""
     held_out: Array
+    looks: Looks | None = None
     clock_alone: bool = False
     """The mix lost to the trees that read only the sheet's columns, so those have all the weight."""
 
@@ -35,6 +36,7 @@ def fit_stack(samples: PhotoSamples, inputs: Inputs, seed: int) -> Stack:
     nested = len(folds) > 2 and not scored_outside.get()
     numbers = range(len(folds))
     opinions: dict[tuple[int, int], Array] = {}  # by the fold judged, and the other fold that was left out
+    looks_by_fold = []
     for pair in track(
         [*zip(numbers, numbers, strict=True), *(combinations(numbers, 2) if nested else ())], "Blending"
     ):
@@ -43,6 +45,8 @@ def fit_stack(samples: PhotoSamples, inputs: Inputs, seed: int) -> Stack:
         )
         for judged, other in {pair, pair[::-1]}:
             opinions[judged, other] = members.opinions(inputs, folds[judged])
+        if samples.target.ordered and pair[0] == pair[1]:
+            looks_by_fold.append((folds[pair[0]], members.look(*inputs.tensors()).numpy()))
 
     members = Members(samples, inputs, every_row, seed)
 
@@ -64,4 +68,5 @@ def fit_stack(samples: PhotoSamples, inputs: Inputs, seed: int) -> Stack:
     mixed, clock = np.concatenate(held_out)[in_row_order], outer[:, -1]
     if members.clock.learner is not None and error(clock, y) < error(mixed, y):
         return Stack(members, np.eye(len(weights))[-1], outer, clock, clock_alone=True)
-    return Stack(members, weights, outer, mixed)
+    looks = Looks(members.look(*inputs.tensors()).numpy(), looks_by_fold) if looks_by_fold else None
+    return Stack(members, weights, outer, mixed, looks)

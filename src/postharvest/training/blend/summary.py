@@ -6,10 +6,10 @@ import pandas as pd
 from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.reports.page import Block, Section, Table
-from postharvest.training.blend.mixing import error, fit_weights, mix
 from postharvest.training.blend.stack import Stack
 from postharvest.training.blend.tuning import Tuning
 from postharvest.training.loop.curves import learning_curves
+from postharvest.training.mixing import error, fit_weights, mix
 from postharvest.training.samples import PhotoSamples
 
 

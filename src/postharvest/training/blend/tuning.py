@@ -16,8 +16,8 @@ from postharvest.networks.photo import ExplainedNetwork, PhotoNetwork
 from postharvest.progress import log
 from postharvest.training.augmentation import augmentation
 from postharvest.training.blend.backbone import TunedBody, shrink
-from postharvest.training.blend.mixing import fit_weights, mix, mixed_loss
 from postharvest.training.loop import Batch, Examples, History, Recipe, run_network, train_network
+from postharvest.training.mixing import fit_weights, mix, mixed_loss
 from postharvest.training.network_splits import GROUPS_FOR_ONE_NETWORK
 from postharvest.training.samples import PhotoSamples
 from postharvest.training.splits import Split, group_folds

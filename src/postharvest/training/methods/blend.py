@@ -58,7 +58,7 @@ def fit(samples: PhotoSamples, options: Any) -> Fitted:
     feed |= {} if samples.pixels is None else {"pixels": samples.pixels[rows]}
     with torch.no_grad():
         outputs = blend(*map(torch.as_tensor, feed.values()))
-    graph = export_onnx(blend, feed, ["output", "embedding", "heat"][: len(outputs)])
+    graph = export_onnx(blend, feed, list(outputs))
     notes = []
     if stack.clock_alone and blend.tuned is None:
         notes.append(
@@ -68,9 +68,10 @@ def fit(samples: PhotoSamples, options: Any) -> Fitted:
         stack.members.tree_graphs(inputs) | {"blend": graph},
         held_out,
         rows,
-        outputs[0].numpy(),
+        outputs["output"].numpy(),
         _TOLERANCE,
         embedding=(samples.features if described is None else described).reshape(len(samples), -1),
+        looks=stack.looks,
         settings={"blend": {"network": BACKBONE if describer else None, "tuned": blend.tuned is not None}},
         sections=blend_sections(samples, stack, tuning, held_out),
         notes=notes,

@@ -11,9 +11,10 @@ from postharvest.errors import InputError
 from postharvest.jobs.photos import PhotoRecipe
 from postharvest.language import tr
 from postharvest.networks.cadffnet import CADFFNet, NoStagesError
+from postharvest.training.augmentation import flips
 from postharvest.training.loop import Recipe, load_backbone
 from postharvest.training.options.cadffnet import CadffnetOptions
-from postharvest.training.photo_network import fit_photo_network, flips
+from postharvest.training.photo_network import fit_photo_network
 from postharvest.training.samples import Fitted, PhotoSamples
 
 if TYPE_CHECKING:
