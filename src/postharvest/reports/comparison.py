@@ -78,12 +78,24 @@ def _verdict(heading: str, part: pd.DataFrame) -> str:
     return text
 
 
+def _notes(comparison: Comparison) -> list[str]:
+    """Those of the test sheet's runs. One that does not hold for them all names its settings."""
+    tested = [run for run in comparison.runs if run.fold is None]
+    holders = {
+        note: [run.name for run in tested if note in run.notes] for run in tested for note in run.notes
+    }
+    return [
+        note if len(names) == len(tested) else f"{', '.join(names)}: {note}"
+        for note, names in holders.items()
+    ]
+
+
 def comparison_verdict(comparison: Comparison) -> list[str]:
     simulated = [tr("These data are simulated. The scores say nothing of a real crop.")]
     return [
         *(simulated if any(run.simulated for run in comparison.runs) else []),
         *(_verdict(heading, part) for heading, part in _parts(comparison).items()),
-        *dict.fromkeys(note for run in comparison.runs for note in run.notes),
+        *_notes(comparison),
     ]
 
 

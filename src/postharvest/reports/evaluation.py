@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from postharvest.language import phrase, tr
+from postharvest.model.arrays import Array
 from postharvest.model.evaluation import Evaluation, Outcome
 from postharvest.model.intervals import LEVEL
 from postharvest.model.manifest import Manifest
-from postharvest.model.scores import confusion_matrix, group_bootstrap
+from postharvest.model.scores import Estimate, confusion_matrix, group_bootstrap
 from postharvest.model.verdict import verdict
 from postharvest.reports.page import Block, Plot, Report, Section, Table
 
@@ -105,6 +106,16 @@ def _draw_groups(outcome: Outcome, figure: "Figure") -> None:
     figure.legend(loc="outside upper center", ncols=4)
 
 
+def _share_covered(covered: Array, groups: Array) -> Estimate:
+    """Groups that happen to agree resample to no range at all, so it is widened to Wilson's at least."""
+    share, low, high = group_bootstrap(covered, groups)
+    pull = 1.96**2 / len(covered)
+    middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return Estimate(
+        share, np.minimum(low, (middle - reach) / (1 + pull)), np.maximum(high, (middle + reach) / (1 + pull))
+    )
+
+
 def _coverage(outcome: Outcome) -> list[Block]:
     if (covered := outcome.covered()) is None or outcome.low is None or outcome.high is None:
         return []
@@ -118,7 +129,7 @@ def _coverage(outcome: Outcome) -> list[Block]:
         (
             name,
             len(rows),
-            *group_bootstrap(covered[rows], outcome.groups[rows]),
+            *_share_covered(covered[rows], outcome.groups[rows]),
             np.mean((outcome.high - outcome.low)[rows]),
         )
         for name, rows in parts
