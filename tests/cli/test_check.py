@@ -79,3 +79,13 @@ def test_sheets_of_numbers_and_of_cubes(table, capsys, tmp_path):
     status, lines = check(pd.DataFrame({"cure": list("AB"), "cube": ["1.npy", "2.npy"]}), capsys)
     assert (status, [line[:6] for line in lines]) == (1, ["row 3:"])
     assert not (tmp_path / "s-check.html").exists()
+
+
+def test_cubes_are_opened_and_a_short_one_is_named(cli, tmp_path):
+    cli("simulate", "fruit", "-o", tmp_path, "--fruit", 3, "--days", 1, "--size", 16)
+    short = sorted((tmp_path / "cubes").glob("*.raw"))[1]
+    short.write_bytes(short.read_bytes()[:100])
+    status, printed, _ = cli("check", tmp_path / "fruit.csv", "--target", "mask", "--group", "fruit")
+    assert status == 1
+    assert printed.startswith("row 3")
+    assert "Each cube was opened" in printed

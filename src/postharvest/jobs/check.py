@@ -272,7 +272,9 @@ def check_sheet(sheet: Sheet, options: CheckOptions) -> Checked:
                     checked.findings.append(Finding(row, tr("{path} is missing", path=path)))
     if not views:
         checked.notes.append(tr("No column names photos or cubes, so only the cells were checked."))
-    elif not cubes:
+    elif cubes:
+        checked.notes.append(tr("Each cube was opened. `train` and `predict` check its pixels."))
+    else:
         _report_duplicates(sheet, options.group, _look_at_photos(sheet, views, options, checked), checked)
     checked.findings.sort(key=lambda finding: -1 if finding.row is None else finding.row)
     return checked
