@@ -18,10 +18,9 @@ def softmax(scores: Array) -> Array:
 
 def closeness(points: Array, landmarks: Array) -> Array:
     """exp(-squared distance), from each point to each landmark."""
-    ones = np.ones((len(points), 1), points.dtype)
-    left = np.hstack([points, np.vecdot(points, points)[:, None], ones])
-    right = np.column_stack([2 * landmarks, -np.ones(len(landmarks)), -np.vecdot(landmarks, landmarks)])
-    exponent = left @ right.T.astype(points.dtype)
+    exponent = 2 * points @ landmarks.astype(points.dtype, copy=False).T
+    exponent -= np.vecdot(points, points)[:, None]
+    exponent -= np.vecdot(landmarks, landmarks)
     np.maximum(exponent, _FAINTEST, out=exponent)
     return np.asarray(np.exp(exponent, out=exponent))
 
