@@ -10,6 +10,7 @@ import numpy as np
 
 from postharvest.errors import InputError
 from postharvest.model.arrays import Array
+from postharvest.model.memory import release_freed_memory
 from postharvest.parallel import cores
 from postharvest.progress import log
 
@@ -58,6 +59,7 @@ class Session:
             self._session = self._on_gpu()
         else:
             self._session = self._on_cpu()
+        release_freed_memory()  # loading passes through several copies of the weights
         self.inputs = {node.name: _DTYPES.get(node.type) for node in self._session.get_inputs()}
         self.outputs = [node.name for node in self._session.get_outputs()]
 
@@ -67,8 +69,10 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads
         options.log_severity_level = 4
-        # On Linux, malloc reuses freed blocks nearly as quickly as these pools, and holds on to far less.
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = sys.platform != "linux"
+        # On Linux, malloc reuses freed blocks nearly as quickly as this pool, and holds on to far less.
+        options.enable_cpu_mem_arena = sys.platform != "linux"
+        # One planned block for a whole run saves a twentieth of its time, but costs each thread 15 MB.
+        options.enable_mem_pattern = options.enable_cpu_mem_arena or self._threads > 1
         options.add_session_config_entry("session.load_model_format", "ONNX")
         # Idle threads that keep spinning would take the cores from photo decoding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
