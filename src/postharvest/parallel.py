@@ -16,6 +16,7 @@ from postharvest.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 _inside_task = ContextVar("inside_task", default=False)
 _dask_client: ContextVar[Any] = ContextVar("dask_client", default=None)
 
@@ -91,6 +92,23 @@ def spread(
     if len(items) <= 1 or inside_task():
         return map(function, items)
     return track(_results(_Task(function, current_language()), items, processes), label, len(items))
+
+
+@contextmanager
+def in_processes(function: Callable[[Item], Result]) -> Iterator[Callable[[Item], Result]]:
+    """Give `spread`'s threads a `function` that runs in another process while its caller waits.
+
+    It is for the one step of a task that holds the GIL. The other steps still share this process's memory.
+    """
+    if cores() == 1 or inside_task() or on_cluster():
+        yield function
+        return
+    # Unlike the standard library's, this pool does not run the user's script again in each process.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    task = _Task(function, current_language())
+    with ProcessPoolExecutor(env=_ONE_THREAD) as pool:
+        yield lambda item: pool.submit(task.run, item).result()
 
 
 @contextmanager

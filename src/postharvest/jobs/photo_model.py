@@ -1,9 +1,9 @@
 """Run a moisture or stage model over photos, in batches, with a flag on each doubtful row."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,10 +26,12 @@ from postharvest.model.columns import encode_columns
 from postharvest.model.doubts import find_doubts
 from postharvest.model.file import ModelFile
 from postharvest.model.flags import Flag, unreadable
-from postharvest.parallel import cores, spread
+from postharvest.model.memory import release_freed_memory
+from postharvest.parallel import cores, in_processes, spread
 
 RECALIBRATED = "recalibrated_"  # prefix of the doubt arrays that describe the recalibration photos
 _BATCH_WITHOUT_NETWORK = 16  # on a CPU, a network is hardly faster in batches, and takes twice the memory
+_LONG_RUN = 1000  # rows whose tracking and table need room; after fewer, the next call may reuse the memory
 
 
 class PhotoSettings(BaseModel):
@@ -91,14 +93,9 @@ def _doubts(file: ModelFile, values: Mapping[str, Array]) -> list[list[Flag]]:
     ]
 
 
-class _Batch(NamedTuple):
-    sources: Sequence[Sequence[Source]]
-    columns: Array
-
-
 class _BatchOutputs(NamedTuple):
     rows: list[int]
-    """Those that could be read."""
+    """Those that could be read, counted from the batch's start."""
     values: dict[str, Array]
     flags: list[list[Flag]]
 
@@ -107,37 +104,38 @@ class _BatchOutputs(NamedTuple):
 class _Reader:
     file: ModelFile
     settings: PhotoSettings
+    sources: Sequence[Sequence[Source]]
+    columns: Array
     keep: Collection[str]
 
-    @property
-    def prepare(self) -> Callable[[Sequence[Sequence[Source]]], PreparedRows]:
-        """It holds no model, so a process that runs it starts sooner and stays small."""
-        one = partial(prepare_photo, recipe=self.settings.recipe)
-        return partial(prepare_rows, views=self.file.manifest.views, prepare=one)
+    def read_all(self) -> Iterator[tuple[int, _BatchOutputs]]:
+        """Each batch, with its first row. Threads run the graphs, so all cores share one copy of them."""
+        manifest, recipe, count = self.file.manifest, self.settings.recipe, len(self.sources)
+        size = 1 if recipe.pixels else min(_BATCH_WITHOUT_NETWORK, count // (4 * cores()) + 1)
+        starts = range(0, count, size)
+        prepare = partial(prepare_rows, views=manifest.views, prepare=partial(prepare_photo, recipe=recipe))
+        # Time-lapses are read on small boxes too, which cannot spare 100 MB for each process.
+        apart = worth_processes(recipe, count * len(manifest.views)) and manifest.job != "stage"
+        with in_processes(prepare) if apart else nullcontext(prepare) as prepare_batch:
+            batches = spread(partial(self._read, prepare_batch, size), starts, "Reading photos")
+            yield from zip(starts, batches, strict=True)
+        if count >= _LONG_RUN:
+            release_freed_memory()
 
-    def run(self, batch: _Batch, prepared: PreparedRows) -> _BatchOutputs:
-        (inputs, errors), count = prepared, len(batch.sources)
-        flags = [[unreadable(errors[row])] if row in errors else [] for row in range(count)]
-        if not (rows := [row for row in range(count) if row not in errors]):
+    def _read(
+        self, prepare: Callable[[Sequence[Sequence[Source]]], PreparedRows], size: int, start: int
+    ) -> _BatchOutputs:
+        sources, columns = self.sources[start : start + size], self.columns[start : start + size]
+        inputs, errors = prepare(sources)
+        flags = [[unreadable(errors[row])] if row in errors else [] for row in range(len(sources))]
+        if not (rows := [row for row in range(len(sources)) if row not in errors]):
             return _BatchOutputs(rows, {}, flags)
-        values = run_steps(self.file, self.settings.steps, inputs | {"columns": batch.columns[rows]})
+        values = run_steps(self.file, self.settings.steps, inputs | {"columns": columns[rows]})
         for row, doubts in zip(rows, _doubts(self.file, values), strict=True):
             flags[row] = doubts
         # Copies, since onnxruntime's outputs can hold on to its memory pool.
         kept = {name: values[name].copy() for name in ("output", *self.keep) if name in values}
         return _BatchOutputs(rows, kept, flags)
-
-    def read(self, batch: _Batch) -> _BatchOutputs:
-        return self.run(batch, self.prepare(batch.sources))
-
-    def read_all(self, batches: Sequence[_Batch]) -> Iterator[_BatchOutputs]:
-        recipe, sources = self.settings.recipe, [batch.sources for batch in batches]
-        photos = sum(map(len, sources)) * len(self.file.manifest.views)
-        # A network frees the GIL for so long that threads suffice, and they share one copy of it.
-        if recipe.pixels or not worth_processes(recipe, photos):
-            return spread(self.read, batches, "Reading photos")
-        prepared = spread(self.prepare, sources, "Reading photos", processes=True)
-        return starmap(self.run, zip(batches, prepared, strict=True))
 
 
 def read_photos(
@@ -151,16 +149,12 @@ def read_photos(
     `keep` may name `pixels`, `features`, `quality`, `columns`, `embedding`, `heat` or any other output.
     """
     manifest = file.manifest
-    settings = manifest.part("photo", PhotoSettings)
     if columns is None:
         usual = np.array([value for column in manifest.inputs for value in column.usual], dtype=np.float32)
         columns = np.tile(usual, (len(sources), 1))
-    size = 1 if settings.recipe.pixels else min(_BATCH_WITHOUT_NETWORK, len(sources) // (4 * cores()) + 1)
-    starts = range(0, len(sources), size)
-    batches = [_Batch(sources[start : start + size], columns[start : start + size]) for start in starts]
+    reader = _Reader(file, manifest.part("photo", PhotoSettings), sources, columns, keep)
     outputs = PhotoOutputs(np.full((len(sources), len(manifest.targets[0].classes) or 1), np.nan), [])
-    results = _Reader(file, settings, keep).read_all(batches)
-    for start, (rows, values, flags) in zip(starts, results, strict=True):
+    for start, (rows, values, flags) in reader.read_all():
         outputs.flags += flags
         for name, array in values.items():
             if name != "output" and name not in outputs.kept:
