@@ -16,15 +16,19 @@ DATA = Path(os.environ.get("POSTHARVEST_DATA", Path(__file__).resolve().parents[
 """The folder of public data sets; docs/figures.md lists them."""
 
 
-def best_times(contenders: Mapping[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
+def best_times(
+    contenders: Mapping[str, Callable[[], object]],
+    rounds: int = 5,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """Each contender's best seconds, after a warm-up. They take turns, so that all meet the same load."""
     best = dict.fromkeys(contenders, float("inf"))
     for turn in range(rounds + 1):
         for name, contender in contenders.items():
-            start = time.perf_counter()
+            start = clock()
             contender()
             if turn:
-                best[name] = min(best[name], time.perf_counter() - start)
+                best[name] = min(best[name], clock() - start)
     return best
 
 

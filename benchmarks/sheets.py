@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def reading(path: Path, rows: int) -> dict[str, object]:
         "ours, with values (s)": values,
         "pandas, with dates (s)": lambda: pandas(path, parse_dates=["time"]),
     }
-    return {"file": path.name, "rows": rows, **best_times(contenders, rounds=2)}
+    return {"file": path.name, "rows": rows, **best_times(contenders, rounds=2, clock=time.process_time)}
 
 
 def resaved(path: Path, quality: int, scale: float) -> bytes:
@@ -74,5 +75,8 @@ def copies() -> list[dict[str, object]]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         sizes = {"usual.csv": 2000, "big.csv": 200_000, "big.xlsx": 20_000}
-        show("Reading a sheet", [reading(Path(folder, name), rows) for name, rows in sizes.items()])
+        show(
+            "Reading a sheet, in CPU time",
+            [reading(Path(folder, name), rows) for name, rows in sizes.items()],
+        )
     show("Re-saved copies among the avocado training photos", copies())
