@@ -91,6 +91,13 @@ def test_a_changed_cube_curve_or_reference_is_changed_data(tmp_path, named, chan
     assert comparing._fingerprint(sheet, options) != before
 
 
+def test_a_refusal_in_scoring_names_the_setting(leaves, tmp_path):
+    unreadable = absolute(leaves)[:3].assign(front="gone.jpg")
+    options = OPTIONS | {"methods": "stacking", "folds": 0}
+    with pytest.raises(InputError, match=r"^stacking: "):
+        postharvest.compare("moisture", leaves, tmp_path, test=unreadable, **options)
+
+
 def test_a_search_cannot_stand_in_for_each_learner_of_a_study(leaves, tmp_path):
     options = {"target": "moisture", "group": "batch", "search": True}
     with pytest.raises(InputError, match="--search chooses the learners"):

@@ -88,11 +88,11 @@ def _run(job: str, folder: Path, task: _Task) -> Run:
         start = time.perf_counter()
         model = train_with(job, task.train, task.options)
         trained = time.perf_counter()
+        evaluation = model.evaluate(task.test)
     except InputError as error:
         raise InputError(f"{task.name}: {error}") from error
     finally:
         scored_outside.reset(token)
-    evaluation = model.evaluate(task.test)
     run = Run(
         name=task.name,
         fold=task.fold,
