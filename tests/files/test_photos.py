@@ -137,6 +137,15 @@ def test_a_jpeg_whose_end_was_replaced_is_refused(ending):
         read_photo(FILES[0][:-900] + ending, 32)
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_a_jpeg_of_any_colours_that_ends_halfway_is_refused(mode):
+    noise = np.random.default_rng(0).integers(0, 100, SCENE.shape, np.uint8)
+    content = saved(Image.fromarray(noise).convert(mode), "JPEG")
+    assert read_photo(content).shape == SCENE.shape
+    with pytest.raises(UnreadableError, match="cut short"):
+        read_photo(content[: len(content) // 2] + b"\xff\xd9")
+
+
 def test_refusals_name_the_file_and_the_cause(tmp_path):
     (tmp_path / "empty.jpg").touch()
     (tmp_path / "text.jpg").write_text("not a photo")

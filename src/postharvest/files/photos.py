@@ -192,9 +192,9 @@ def _require_jpeg_end(file: IO[bytes]) -> None:
 
 def _require_last_rows(image: Image.Image) -> None:
     """Where a JPEG's data ends early, the decoder fills the rest with exactly mid-grey."""
-    first, last = (
-        np.asarray(image.crop((0, row, image.width, row + 1))) == 128 for row in (0, image.height - 1)
-    )
+    darkest = 127 if image.mode == "CMYK" else 128  # Pillow inverts the inks
+    rows = (np.asarray(image.crop((0, row, image.width, row + 1))) for row in (0, image.height - 1))
+    first, last = ((row >= darkest) & (row <= 128) for row in rows)
     if last.all() and first.mean() < 0.5:
         raise EOFError
 
