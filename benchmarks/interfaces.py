@@ -84,8 +84,8 @@ def prepare() -> None:
             f"large/{name}", quality=92
         )
     large.to_csv("large/leaves.csv", index=False)
-    for times in (3, 10, 30):
-        pd.concat([small] * times).to_csv(f"small/{100 * times}.csv", index=False)
+    for rows in (150, 500, 1500):
+        pd.concat([small] * 15).head(rows).to_csv(f"small/{rows}.csv", index=False)
     frames = pd.read_csv("frames/frames.csv")
     seasons = [frames.assign(cure=frames["cure"] + f"-{season}") for season in range(600 // len(frames) + 1)]
     pd.concat(seasons).head(600).to_csv("frames/600.csv", index=False)
@@ -134,8 +134,9 @@ def cores() -> None:
     everywhere, rows = psutil.Process().cpu_affinity(), []
     for line in (
         "predict stack.phm small/leaves.csv -o out.csv",
-        "predict stack.phm small/1000.csv -o out.csv",
-        "predict blend.phm small/300.csv -o out.csv",
+        "predict stack.phm small/1500.csv -o out.csv",
+        "predict blend.phm small/leaves.csv -o out.csv",
+        "predict blend.phm small/500.csv -o out.csv",
         "predict stage.phm frames/600.csv -o out.csv",
     ):
         seconds = []
@@ -150,8 +151,11 @@ def cores() -> None:
 
 
 def growth() -> None:
-    lines = [f"predict stack.phm small/{rows}.csv -o out.csv" for rows in (300, 3000)]
-    lines += [f"predict blend.phm small/{rows}.csv -o out.csv" for rows in (300, 3000)]
+    lines = [
+        f"predict {model}.phm small/{rows}.csv -o out.csv"
+        for model in ("stack", "blend")
+        for rows in (150, 1500)
+    ]
     show("Ten times the rows", [{"command": line} | command(line)._asdict() for line in lines])
 
 
