@@ -134,9 +134,11 @@ def _score_rows(settings: dict[str, list[tuple[Run, Scored]]]) -> list[dict[str,
             group_bootstrap(outcome.losses(baseline), outcome.groups),
             _paired(outcome, baseline, first),
         )
+        # With few groups the range is widened, and could pass what a loss can be.
+        low, high = np.clip([loss.low, loss.high], 0, 1 if outcome.target.classes else None).tolist()
         return {
             "name": name, "baseline": baseline is not None, "rows": len(outcome.measured),
-            "loss": loss.value, "loss_low": loss.low, "loss_high": loss.high,
+            "loss": loss.value, "loss_low": low, "loss_high": high,
             "difference": gap.value, "difference_low": gap.low, "difference_high": gap.high,
             **outcome.metrics(baseline),
         }  # fmt: skip
