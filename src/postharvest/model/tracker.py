@@ -248,7 +248,7 @@ def _furthest(chances: Floats) -> int:
     return int(np.count_nonzero(chances[::-1].cumsum() >= SUPPORT)) - 1
 
 
-def _running(values: Floats) -> Floats:
+def _running(values: NDArray[Any]) -> Floats:
     """Running totals along the last axis, from zero."""
     return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
 

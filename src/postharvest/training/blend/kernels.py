@@ -67,17 +67,20 @@ def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
 
 class _Centres(nn.Module):
     points: Tensor
+    lengths: Tensor
 
     def __init__(self, space: Space, rows: Tensor) -> None:
         super().__init__()
         self.space = space
-        self.register_buffer("points", space(rows))
+        # Stored as they are used: onnxruntime would keep a copy for each step until the graph has loaded.
+        self.register_buffer("points", space(rows).T.contiguous())
+        self.register_buffer("lengths", self.points.double().square().sum(0))
 
     def forward(self, rows: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
         """Squared distances, [rows, centres]."""
         points, centres = self.space(rows).to(dtype), self.points.to(dtype)
-        lengths = (points * points).sum(1, keepdim=True) + (centres * centres).sum(1)
-        return torch.addmm(lengths, points, centres.T, alpha=-2)
+        lengths = (points * points).sum(1, keepdim=True) + self.lengths.to(dtype)
+        return torch.addmm(lengths, points, centres, alpha=-2)
 
 
 class KernelRidges(nn.Module):

@@ -119,6 +119,7 @@ class Members(nn.Module):
             weights[own:] = (_NETWORK_SHARE / (1 - _NETWORK_SHARE) * own / deep) ** 0.5
         spaces = {name: Space(part) for name, part in parts.items() if name != "photos"}
         spaces["photos"] = Space(parts["photos"], weights, agreed=True)
+        self.spaces = spaces
         targets = torch.as_tensor(np.eye(classes)[y] if classes else y[:, None], dtype=torch.float32)
         self.ridges = KernelRidges(
             _KERNELS + (_COLUMN_KERNELS if self.column_kinds else []), spaces, parts, targets
@@ -167,7 +168,7 @@ class Members(nn.Module):
     def look(self, features: Tensor, columns: Tensor, described: Tensor | None) -> Tensor:
         """The main directions of the photos' space, then the columns' spaces."""
         parts = self._parts(features, columns, described)
-        places = {name: centres.space(parts[name]) for name, centres in self.ridges.centres.items()}
+        places = {name: space(parts[name]) for name, space in self.spaces.items()}
         by_kind = [places[kind] * (_LOOSELY[kind] / _PHOTO_RATE) ** 0.5 for kind in self.column_kinds]
         return torch.cat([places["photos"][:, -_LOOK_DIRECTIONS:], *by_kind], 1)
 
