@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from postharvest.errors import needs_extra
+
 if TYPE_CHECKING:
     from postharvest.networks.cadffnet import CADFFNet
     from postharvest.networks.dbsacaps import DBSACaps
@@ -14,4 +16,5 @@ __all__ = ["CADFFNet", "DBSACaps", "TCSRNet"]
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{name.lower()}"), name)
+    with needs_extra("train"):
+        return getattr(import_module(f"{__name__}.{name.lower()}"), name)

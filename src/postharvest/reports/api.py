@@ -15,5 +15,5 @@ def explain(model: Model, sheet: SheetSource, language: Language = "en") -> Repo
         report: Report = job.explain(model.file, model.sheet_for(sheet))
         if model.file.manifest.simulated:
             caution = tr("This model was trained on simulated data. Its scores say nothing of a real crop.")
-            report.verdict = list(dict.fromkeys([caution, *report.verdict]))
+            report.verdict = [caution, *report.verdict]
     return report

@@ -157,8 +157,6 @@ def explain(file: ModelFile, sheet: Sheet) -> Report:
             method=settings.method,
         )
     ]
-    if file.manifest.simulated:
-        verdict.append(tr("This model was trained on simulated data. Its scores say nothing of a real crop."))
     alone = [fallback for fallback in settings.fallbacks if len(fallback.sensors) == 1]
     for index, target in enumerate(targets if alone else []):
         best = alone[int(np.argmin([fallback.errors[index] for fallback in alone]))]
