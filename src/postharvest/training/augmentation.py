@@ -1,6 +1,7 @@
 """Augmentation: mirror images, and what a camera's mounting, steam and lamp do to a frame."""
 
 import math
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -32,14 +33,18 @@ def _within(limit: float, images: Tensor) -> Tensor:
     return (torch.rand(len(images), 1, 1, 1).to(images.device) * 2 - 1) * limit
 
 
-def _move(images: Tensor) -> Tensor:
+def _move(images: Tensor, most_turn: float = TURN, most_zoom: float = ZOOM) -> Tensor:
     turn, zoom, shear, x, y = (
-        _within(limit, images).flatten() for limit in (TURN, ZOOM, SHEAR, SHIFT, SHIFT)
+        _within(limit, images).flatten() for limit in (most_turn, most_zoom, SHEAR, SHIFT, SHIFT)
     )
     cos, sin = turn.cos() * (1 + zoom), turn.sin() * (1 + zoom)
     matrices = torch.stack([cos, shear - sin, 2 * x, sin, cos, 2 * y], 1).view(-1, 2, 3)
     grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
     return functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+
+
+def _brighten(images: Tensor) -> Tensor:
+    return images * (1 + _within(BRIGHTNESS, images))
 
 
 def _degrade(images: Tensor) -> Tensor:
@@ -51,7 +56,7 @@ def _degrade(images: Tensor) -> Tensor:
     if noisy := (torch.rand(len(images)) < NOISY_SHARE).nonzero()[:, 0].tolist():
         grain = torch.randn(len(noisy), 1, *images.shape[2:]).to(images.device)
         images[noisy] += grain * _within(MOST_NOISE, grain)
-    return images * (1 + _within(BRIGHTNESS, images))
+    return _brighten(images)
 
 
 def _recolour(images: Tensor) -> Tensor:
@@ -61,15 +66,26 @@ def _recolour(images: Tensor) -> Tensor:
     return level + (images - level) * (1 + _within(CONTRAST, images))
 
 
-def _augment(kind: Augmentation, batch: Batch) -> Batch:
+Steps = Sequence[Callable[[Tensor], Tensor]]
+_STEPS: dict[str, Steps] = {
+    "geometry": [_move],
+    "camera": [_move, _degrade],
+    "paper": [_move, _degrade, _recolour],
+}
+
+
+def _augment(steps: Steps, batch: Batch) -> Batch:
     pixels = flips(batch)["pixels"]
-    images = _move(pixels.flatten(0, 1).permute(0, 3, 1, 2).float())
-    if kind != "geometry":
-        images = _degrade(images)
-    if kind == "paper":
-        images = _recolour(images)
+    images = pixels.flatten(0, 1).permute(0, 3, 1, 2).float()
+    for step in steps:
+        images = step(images)
     return batch | {"pixels": images.clamp(0, 255).permute(0, 2, 3, 1).reshape(pixels.shape)}
 
 
+def keeping_shape(batch: Batch) -> Batch:
+    """For classes that differ in shape: any angle, a wide zoom, and brightness."""
+    return _augment([partial(_move, most_turn=math.pi, most_zoom=2 * ZOOM), _brighten], batch)
+
+
 def augmentation(kind: Augmentation) -> Augment | None:
-    return None if kind == "none" else flips if kind == "flips" else partial(_augment, kind)
+    return None if kind == "none" else flips if kind == "flips" else partial(_augment, _STEPS[kind])

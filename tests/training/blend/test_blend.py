@@ -64,14 +64,19 @@ def test_weights_that_cannot_be_had_are_refused(table, tmp_path):
         postharvest.train("moisture", table, weights_file=tmp_path / "absent.safetensors", **OPTIONS)
 
 
-def test_a_tuned_network_is_scored_only_on_groups_that_it_has_not_seen(table, weights, work, monkeypatch):
-    train, run, judged = tuning.train_network, tuning.run_network, []
+@pytest.mark.parametrize(("large_gain", "last_side"), [(np.inf, 36), (-np.inf, 48)])
+def test_a_tuned_network_is_scored_only_on_groups_that_it_has_not_seen(
+    table, weights, work, monkeypatch, large_gain, last_side
+):
+    train, run, judged, sides = tuning.train_network, tuning.run_network, [], []
+    monkeypatch.setattr(tuning, "_LARGE_TRIAL_GAIN", large_gain)
 
     def noting(build, examples, *rest, **settings):
         trained = train(build, examples, *rest, **settings)
         trained.network.seen = getattr(trained.network, "seen", set()) | set(
             table["batch"].iloc[examples.rows]
         )
+        sides.append(trained.network.body.side)
         return trained
 
     def checking(network, examples, **settings):
@@ -84,7 +89,8 @@ def test_a_tuned_network_is_scored_only_on_groups_that_it_has_not_seen(table, we
     staged = table.assign(stage=pd.qcut(-table["moisture"], 3, labels=False) + 1)
     settings = {"weights_file": weights, "size": 48, "work_dir": work, "epochs": 2}
     model = postharvest.train("stage", staged, target="stage", group="batch", **settings)
-    assert sorted(judged) == list(range(60))
+    assert sorted(judged) == sorted([*range(60)] * 2)  # after the trial, and after the tuning
+    assert sides == [36] * 3 + [last_side] * 4
     assert model.file.manifest.settings["blend"]["tuned"]
     assert (model.predict(staged)["stage_predicted"].astype(int) == staged["stage"]).mean() > 0.8
 

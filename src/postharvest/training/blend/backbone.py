@@ -17,7 +17,7 @@ from postharvest.training.loop import Examples, run_network
 from postharvest.training.loop.checkpoint import fingerprint
 
 BACKBONE = "convnext_atto.d2_in1k"
-_DESCRIBING_STAGES = 3  # the fourth knows objects, not surfaces: it made every avocado score worse
+_SURFACE_STAGES = 3  # the fourth knows objects, not surfaces: it made every avocado score worse
 
 
 class Describer(nn.Module):
@@ -28,8 +28,8 @@ class Describer(nn.Module):
 
     def __init__(self, backbone: Any) -> None:
         super().__init__()
-        self.stem, self.stages = backbone.stem, backbone.stages[:_DESCRIBING_STAGES]
-        self.deepest: int = backbone.feature_info[_DESCRIBING_STAGES - 1]["num_chs"]
+        self.stem, self.stages = backbone.stem, backbone.stages[:_SURFACE_STAGES]
+        self.deepest: int = backbone.feature_info[_SURFACE_STAGES - 1]["num_chs"]
         std = torch.tensor(IMAGENET_STD)[:, None, None]
         self.register_buffer("pixel_scale", 1 / (255 * std))
         self.register_buffer("pixel_shift", -torch.tensor(IMAGENET_MEAN)[:, None, None] / std)
@@ -81,11 +81,13 @@ def shrink(images: Tensor, side: int) -> Tensor:
 class TunedBody(nn.Module):
     """One copy of the network for all views, as the body of a `PhotoNetwork`."""
 
-    def __init__(self, backbone: Any, side: int) -> None:
+    def __init__(self, backbone: Any, side: int, for_classes: bool) -> None:
         super().__init__()
-        backbone = copy.deepcopy(backbone)
-        self.stem, self.stages, self.norm = backbone.stem, backbone.stages, backbone.head.norm
-        self.side, self.width = side, backbone.num_features
+        backbone, self.side = copy.deepcopy(backbone), side
+        self.stem, self.stages = backbone.stem, backbone.stages[: _SURFACE_STAGES if for_classes else None]
+        self.width = backbone.feature_info[len(self.stages) - 1]["num_chs"]
+        # The third stage has no pretrained norm to end on. A batch's statistics would add noise to a number.
+        self.norm = nn.BatchNorm2d(self.width) if for_classes else backbone.head.norm
         # Gradients for the first stage and the depthwise filters would double a step on a CPU.
         depthwise = [layer for layer in self.modules() if isinstance(layer, nn.Conv2d) and layer.groups > 1]
         for part in (self.stem, self.stages[0], *depthwise):

@@ -14,9 +14,10 @@ from postharvest.language import tr
 from postharvest.model.arrays import Array
 from postharvest.networks.photo import ExplainedNetwork, PhotoNetwork
 from postharvest.progress import log
-from postharvest.training.augmentation import augmentation
+from postharvest.training.augmentation import augmentation, keeping_shape
 from postharvest.training.blend.backbone import TunedBody, shrink
 from postharvest.training.loop import Batch, Examples, History, Recipe, run_network, train_network
+from postharvest.training.loop.run import Augment
 from postharvest.training.mixing import fit_weights, mix, mixed_loss
 from postharvest.training.network_splits import GROUPS_FOR_ONE_NETWORK
 from postharvest.training.samples import PhotoSamples
@@ -26,6 +27,8 @@ FEWEST_ROWS = 200
 LEAST_GAIN = 0.01
 """The share of the stack's held-out loss that the network must remove to be kept."""
 _LEAST_TRIAL_GAIN = 0.003  # a trial is short, and shows only a part of what tuning will gain
+_LARGE_TRIAL_GAIN = 0.15  # then the classes differ in what fixed features miss: shape
+_MORE_WORK = 1.5
 _PHOTOS_SHOWN = 64_000  # in all: about 12 CPU minutes
 _MOST_EPOCHS = 24
 _TRIAL, _MAIN, _FINISH = 0.15, 0.55, 0.3  # shares of that work
@@ -37,6 +40,9 @@ _RECIPE = Recipe(
     epochs=1, batch_size=_PHOTOS_PER_STEP, learning_rate=7e-4, optimiser="adamw", weight_decay=0.02,
     schedule="cosine", warmup=0.1, rate_factors={"columns.": 4}, clip_norm=3.0, keep_best=False,
 )  # fmt: skip
+_CLASS_RECIPE = replace(
+    _RECIPE, learning_rate=1.5e-3, rate_factors={"columns.": 2, "head.": 2, "body.norm.": 2}
+)
 
 
 @dataclass
@@ -79,7 +85,9 @@ class _Tuner:
         assert samples.pixels is not None
         self.samples, self.backbone, self.pixels = samples, backbone, samples.pixels
         views, self.side = samples.pixels.shape[1], max(32, round(_SIDE * samples.pixels.shape[2]))
-        self.recipe = replace(_RECIPE, batch_size=_PHOTOS_PER_STEP // views).with_options(options)
+        recipe = _CLASS_RECIPE if samples.target.classes else _RECIPE
+        self.augment: Augment = partial(_augment, self.side)
+        self.recipe = replace(recipe, batch_size=_PHOTOS_PER_STEP // views).with_options(options)
         self.splits = _splits(samples, options)
         self.rows_shown = (options.epochs or _MOST_EPOCHS) * len(samples)
         if options.epochs is None:
@@ -95,11 +103,16 @@ class _Tuner:
 
     def _new_network(self, rows: Array) -> PhotoNetwork:
         columns = torch.as_tensor(self.samples.columns[rows], dtype=torch.float32)
-        network = PhotoNetwork(
-            TunedBody(self.backbone, self.side), len(self.samples.target.classes) or 1, columns
-        )
+        classes = len(self.samples.target.classes)
+        network = PhotoNetwork(TunedBody(self.backbone, self.side, bool(classes)), classes or 1, columns)
         nn.init.zeros_(network.head.weight)  # a random head would scramble the pretrained weights
         return network
+
+    def turn_to_shapes(self, networks: list[PhotoNetwork], more_work: float) -> None:
+        """Go on at full size and with bolder augmentation, since this network will carry the result."""
+        self.augment, self.rows_shown = keeping_shape, round(more_work * self.rows_shown)
+        for network in networks:
+            network.body.side = self.pixels.shape[2]
 
     def train(
         self, start: PhotoNetwork | None, split: Split, share: float, label: str, everything: bool = False
@@ -118,7 +131,7 @@ class _Tuner:
             Examples.of(self.inputs, y=y).take(rows),
             _loss,
             replace(self.recipe, epochs=round(shown / len(rows)), learning_rate=rate, seed=seed),
-            augment=partial(_augment, self.side),
+            augment=self.augment,
             label=label,
         )
         self.histories[label] = trained.history
@@ -170,8 +183,11 @@ def tune(samples: PhotoSamples, options: Any, backbone: nn.Module, stack: Array)
     """`stack` holds the quick members' held-out outputs. Setting `epochs` skips the trial's verdict."""
     tuner = _Tuner(samples, options, backbone)
     networks = tuner.train_folds(None, _TRIAL, tr("Trial"))
-    if options.epochs is None and (trial := tuner.judge(networks, stack)).gain < _LEAST_TRIAL_GAIN:
+    trial = tuner.judge(networks, stack)
+    if options.epochs is None and trial.gain < _LEAST_TRIAL_GAIN:
         return trial
+    if samples.target.classes and trial.gain >= _LARGE_TRIAL_GAIN:
+        tuner.turn_to_shapes(networks, 1 if options.epochs else _MORE_WORK)
     networks = tuner.train_folds(networks, _MAIN, tr("Tuning"))
     tuning = tuner.judge(networks, stack)
     if options.epochs is None and tuning.gain < LEAST_GAIN:
