@@ -48,6 +48,16 @@ def test_the_rivals_take_blocks_and_patches(size):
             assert network(torch.empty(2, 30, size, size)).shape == (2, 5)
 
 
+@pytest.mark.parametrize(("size", "precision"), [(16, torch.float32), (17, torch.bfloat16)])
+def test_resnet_has_sound_gradients_on_small_blocks_in_bfloat16(size, precision):
+    network = BandResNet(4).to(memory_format=torch.channels_last)
+    with torch.autocast("cpu", torch.bfloat16):
+        logits = network(torch.randn(4, 4, size, size))
+    logits.float().square().mean().backward()
+    assert logits.dtype == precision
+    assert all(weights.grad.abs().max() < 1e6 for weights in network.parameters())
+
+
 def test_the_spectral_layers_are_d_x_1_x_1_convolutions():
     layers, cube = SpectralLayers(40).eval(), torch.randn(1, 40, 3, 2)
     volume = cube.unsqueeze(1)

@@ -1,6 +1,9 @@
 """The networks that DBSACaps is compared with."""
 
+from contextlib import nullcontext
+
 import timm
+import torch
 from torch import Tensor, nn
 
 from postharvest.networks.dbsacaps import BlockNetwork
@@ -55,5 +58,9 @@ class BandResNet(BlockNetwork):
         self.resnet = timm.create_model("resnet50", in_chans=bands, num_classes=classes)
 
     def classify(self, maps: Tensor) -> Tensor:
-        logits: Tensor = self.resnet(maps)
+        # Small blocks shrink to one pixel before a strided convolution. On a CPU, PyTorch 2.14 then gives
+        # that layer a bfloat16 gradient of uninitialised memory.
+        in_full = min(maps.shape[2:]) <= 16
+        with torch.autocast("cpu", enabled=False) if in_full else nullcontext():
+            logits: Tensor = self.resnet(maps.float())
         return logits
