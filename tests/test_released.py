@@ -10,7 +10,7 @@ import postharvest
 FORMAT_1 = Path(__file__).parent / "released" / "format-1"
 
 
-@pytest.mark.parametrize("job", ["moisture", "stage", "rot", "schedule"])
+@pytest.mark.parametrize("job", ["moisture", "stage", "stage-past", "rot", "schedule"])
 def test_a_released_model_gives_its_recorded_readings(job):
     recorded = pd.read_csv(FORMAT_1 / f"{job}-readings.csv")
     table = postharvest.load(FORMAT_1 / f"{job}.phm").predict(FORMAT_1 / f"{job}.csv")

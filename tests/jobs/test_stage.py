@@ -74,6 +74,7 @@ def test_one_frame_at_a_time_gives_the_same_readings(model, cure, result):
         state = json.loads(json.dumps(reading.state))
         assert reading.stage == str(row.stage_predicted)
         assert reading.confidence == pytest.approx(row.stage_confidence, abs=2e-3)
+    assert "past" in state
     broken = reader.read([b"not a photo"], 70, reader.correct("2", 69.5))
     assert (broken.stage, broken.used, broken.flags[0].kind) == ("2", False, "unreadable")
     with pytest.raises(InputError, match="no stage '11'"):
