@@ -50,7 +50,7 @@ class Fading(BaseModel):
         parts = (_FULLNESS * fullness, _LOOK * look, _CHANGE * (look - before), _BEFORE * before)
         share = -np.expm1(-min(hours, _MOST_GAPS * self.gap) / spans)
         point = np.concatenate([part.ravel() for part in parts], dtype=np.float32)
-        return point, Past(time, faded + share * np.append(1, look))
+        return point, Past(time, faded + share * np.concatenate([np.ones(1), look]))
 
     def points(self, looks: Array, hours: Array, lines: Sequence[Array]) -> Iterator[Array]:
         """Each row's point, in the order of the timelines."""
