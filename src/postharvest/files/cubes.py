@@ -15,9 +15,10 @@ from postharvest.files.cube import Cube, nanometres
 from postharvest.files.envi import DATA_SUFFIXES, ascii_text, header_of, read_envi
 from postharvest.files.stacks import STACK_SUFFIXES, Stack, read_stack
 
-__all__ = ["CUBE_SUFFIXES", "Cube", "one_path_per_cube", "read_cube", "read_wavelengths"]
+__all__ = ["CUBE_SUFFIXES", "WAVELENGTH_LISTS", "Cube", "one_path_per_cube", "read_cube", "read_wavelengths"]
 
 CUBE_SUFFIXES = frozenset((".hdr", *DATA_SUFFIXES, *STACK_SUFFIXES))
+WAVELENGTH_LISTS = ("wavelengths.txt", "wavelengths_nm.txt", "wavelengths.csv")
 
 
 def read_cube(path: str | Path) -> Cube:
@@ -67,7 +68,7 @@ def _wavelengths_beside(path: Path, counts: tuple[int, ...]) -> NDArray[np.float
     own = path.with_suffix(".wavelengths.txt")
     if own.is_file():
         return read_wavelengths(own)
-    shared = (path.with_name(f"wavelengths{end}") for end in (".txt", "_nm.txt", ".csv"))
+    shared = map(path.with_name, WAVELENGTH_LISTS)
     lists = (read_wavelengths(file) for file in shared if file.is_file())
     return next((wavelengths for wavelengths in lists if len(wavelengths) in counts), None)
 

@@ -47,11 +47,14 @@ def _trust(outcome: Outcome) -> list[str]:
     ]
 
 
+def simulation_caution(manifest: Manifest) -> list[str]:
+    text = tr("This model was trained on simulated data. Its scores say nothing of a real crop.")
+    return [text] if manifest.simulated else []
+
+
 def verdict(evaluation: Evaluation, manifest: Manifest) -> list[str]:
     """One paragraph per target, then the cautions."""
-    lines = []
-    if manifest.simulated:
-        lines.append(tr("This model was trained on simulated data. Its scores say nothing of a real crop."))
+    lines = simulation_caution(manifest)
     for outcome in evaluation.outcomes:
         comparison = [_against_baseline(outcome, name) for name in list(outcome.baselines)[:1]]
         lines.append(" ".join([_score(outcome), *comparison, *_trust(outcome)]))

@@ -4,7 +4,8 @@ from importlib import import_module
 
 from postharvest.errors import needs_extra
 from postharvest.jobs.trained import Model, SheetSource
-from postharvest.language import Language, speaking, tr
+from postharvest.language import Language, speaking
+from postharvest.model.verdict import simulation_caution
 from postharvest.reports.page import Report
 
 
@@ -13,7 +14,5 @@ def explain(model: Model, sheet: SheetSource, language: Language = "en") -> Repo
     with needs_extra("train"), speaking(language):
         job = import_module(f"postharvest.reports.{model.file.manifest.job}")
         report: Report = job.explain(model.file, model.sheet_for(sheet))
-        if model.file.manifest.simulated:
-            caution = tr("This model was trained on simulated data. Its scores say nothing of a real crop.")
-            report.verdict = [caution, *report.verdict]
+        report.verdict = [*simulation_caution(model.file.manifest), *report.verdict]
     return report

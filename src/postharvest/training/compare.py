@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from postharvest import __version__
 from postharvest.errors import InputError, needs_extra
 from postharvest.files.atomic import replacing
-from postharvest.files.cubes import CUBE_SUFFIXES
+from postharvest.files.cubes import CUBE_SUFFIXES, WAVELENGTH_LISTS
 from postharvest.files.curves import CURVE_SUFFIXES
 from postharvest.files.envi import DATA_SUFFIXES
 from postharvest.files.masks import MASK_SUFFIXES
@@ -36,7 +36,7 @@ from postharvest.training.ranks import writes_files
 from postharvest.training.splits import FEWEST_GROUPS, group_folds, scored_outside
 
 _OPTIONS_NAMING_FILES = ("white", "dark", "schedule", "weights_file")
-_LISTS_IN_A_FOLDER = ("classes.txt", "wavelengths.txt", "wavelengths_nm.txt", "wavelengths.csv")
+_LISTS_IN_A_FOLDER = ("classes.txt", *WAVELENGTH_LISTS)
 
 
 @dataclass

@@ -1,9 +1,7 @@
 """Devices, random numbers and the processes that `torchrun` starts."""
 
 import atexit
-import ctypes
 import os
-import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +15,6 @@ from postharvest.training.ranks import process_count
 
 Value = TypeVar("Value")
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 _random_numbers = threading.RLock()
 
 
@@ -27,24 +24,6 @@ def seeded(seed: int) -> Iterator[None]:
     with _random_numbers, torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         yield
-
-
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Keep freed memory for the next step. glibc would return it, then fault it in again page by page."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, -1)
-    try:
-        yield
-    finally:  # back to where glibc's own tuning ends up
-        libc.mallopt(_M_MMAP_MAX, 2**16)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
-        libc.malloc_trim(0)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from postharvest import __version__
 from postharvest.errors import InputError
+from postharvest.model.memory import reusing_memory
 from postharvest.progress import log, track
 from postharvest.training.loop import hardware
 from postharvest.training.loop.checkpoint import Checkpoint, deferred_interrupt, fingerprint
@@ -232,7 +233,7 @@ class _Run:
 
 def _train(run: _Run, checkpoint: Checkpoint, held_out: Examples | None, augment: Augment | None) -> None:
     step_seconds: list[float] = []
-    with deferred_interrupt() as interrupt, hardware.reusing_memory():
+    with deferred_interrupt() as interrupt, reusing_memory():
         while not run.finished:
             run.network.train()
             for rows in track(run.remaining_batches(), f"{run.label}, epoch {len(run.history.training) + 1}"):
