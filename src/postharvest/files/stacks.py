@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postharvest.errors import UnreadableError
+from postharvest.files.npy import map_npy
 
 # A compressed file is unpacked whole, so its size is checked before any of it is.
 MOST_UNPACKED_BYTES = 2_000_000_000
@@ -52,7 +53,7 @@ def _check_unpacked(path: Path, unpacked: int) -> None:
 
 
 def _read_npy(path: Path, dimensions: int) -> Stack:
-    return Stack(partial(np.lib.format.open_memmap, path, "r"))
+    return Stack(partial(map_npy, path))
 
 
 def _read_tiff(path: Path, dimensions: int) -> Stack:

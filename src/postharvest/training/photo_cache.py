@@ -10,6 +10,7 @@ import numpy as np
 
 from postharvest import __version__
 from postharvest.errors import UnreadableError
+from postharvest.files.npy import load_npy
 from postharvest.jobs.photos import PhotoRecipe, PreparedPhoto, prepare_photo, prepare_rows, worth_processes
 from postharvest.model.arrays import Array
 from postharvest.parallel import spread
@@ -25,9 +26,9 @@ def _prepare_cached(folder: Path, recipe: PhotoRecipe, source: Path | bytes) -> 
     path = folder / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:32]
     try:
         with path.open("rb") as cached:
-            features, quality = np.load(cached), np.load(cached)
+            features, quality = load_npy(cached), load_npy(cached)
             return PreparedPhoto(
-                features=features, quality=quality, pixels=np.load(cached) if recipe.pixels else None
+                features=features, quality=quality, pixels=load_npy(cached) if recipe.pixels else None
             )
     except (OSError, ValueError, EOFError):  # not cached yet, or cut short by a power failure
         photo = prepare_photo(source, recipe)
